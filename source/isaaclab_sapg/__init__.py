@@ -1,0 +1,21 @@
+"""SAPG, EPO and CPO for Isaac Lab and rsl_rl."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .ensemble.convert import to_ensemble
+    from .ensemble.runner import EnsembleRunner
+
+__all__ = ["EnsembleRunner", "to_ensemble"]
+
+_MODULES = {"EnsembleRunner": ".ensemble.runner", "to_ensemble": ".ensemble.convert"}
+
+
+def __getattr__(name: str) -> Any:
+    # Every isaaclab command imports this package to register its tasks, and should not pay for torch.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)

@@ -1,0 +1,32 @@
+"""The ``sapg`` command. Each subcommand is one module with a ``run(argv)`` function."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from importlib import import_module
+
+from isaaclab_sapg.validation import InputError, NonFiniteError, suggest
+
+COMMANDS = {"train": "Train an ensemble on a task.", "play": "Run, film and export a trained policy."}
+
+_USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<8}{text}" for name, text in COMMANDS.items())
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run the command in ``argv[0]``, and return the process's exit status."""
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help"):
+        print(_USAGE)
+        return 0
+    warnings.filterwarnings("ignore", category=SyntaxWarning)  # moviepy's, whenever its bytecode is not cached
+    try:
+        if command not in COMMANDS:
+            raise InputError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
+        import_module(f"{__name__}.{command}").run(arguments)
+    except (InputError, NonFiniteError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,59 @@
+"""Flags that the simulator commands share. They have Isaac Lab's names."""
+
+from __future__ import annotations
+
+import argparse
+from typing import NoReturn
+
+from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports mistakes in one line, and collects ``key=value`` arguments as ``overrides``."""
+
+    def __init__(self, command: str, description: str) -> None:
+        super().__init__(
+            prog=f"sapg {command}",
+            usage="%(prog)s [options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]",
+            description=description,
+            allow_abbrev=False,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+    def parse(self, argv: list[str]) -> argparse.Namespace:
+        args, rest = self.parse_known_args(argv)
+        for word in rest:
+            if word == "--headless":
+                raise InputError("There is no flag --headless. Runs are headless unless you pass --viz.")
+            if word.startswith("-"):
+                flag = word.partition("=")[0]
+                raise InputError(f"There is no flag {flag}. {suggest(flag, self._option_string_actions)}")
+            if "=" not in word:
+                raise InputError(f"Unexpected argument '{word}'. An override is one word, such as agent.seed=1.")
+        args.overrides = rest
+        return args
+
+
+def count(text: str) -> int:
+    """Parse a positive whole number, which may be written like ``2e10``."""
+    try:
+        number = as_type("it", float(text), int)
+        check_range("it", number, least=1)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not '{text}'") from None
+    return number
+
+
+def add_simulation_flags(parser: Parser) -> None:
+    """Add the flags for the task, the device, the viewers and the video."""
+    parser.add_argument("--task", help="A registered Isaac Lab task, such as Isaac-SAPG-Reorient.")
+    parser.add_argument("--num_envs", type=count, help="Number of environments.")
+    parser.add_argument("--seed", type=int, help="Random seed. -1 picks one.")
+    parser.add_argument("--device", help="cpu, cuda or cuda:N. By default the GPU, if there is one.")
+    parser.add_argument("--visualizer", "--viz", help="Isaac Lab viewers to open, such as newton_gl or viser.")
+    parser.add_argument("--deterministic", action="store_true", help="Ask the GPU for reproducible results.")
+    parser.add_argument("--external_callback", help="module.function to call first, to register your tasks.")
+    parser.add_argument("--video", action="store_true", help="Film environment 0. Needs no display or GPU.")
+    parser.add_argument("--video_length", type=count, help="Control steps per clip (300).")

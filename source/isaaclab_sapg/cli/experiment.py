@@ -1,0 +1,188 @@
+"""Turns a task, an algorithm and overrides into checked configs, before any simulator starts."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+import gymnasium as gym
+from isaaclab.cli import load_external_tasks
+from isaaclab.utils import to_dict, validate
+from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
+from isaaclab_tasks.utils import load_cfg_from_registry, resolve_task_config
+from isaaclab_tasks.utils.hydra import collect_presets
+
+import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
+from isaaclab_sapg.ensemble.convert import check_choices_apply, merged, parse_train_cfg, to_ensemble
+from isaaclab_sapg.ensemble.recipes import ALGORITHMS
+from isaaclab_sapg.ensemble.settings import ALGORITHM_CLASS
+from isaaclab_sapg.tasks.common.presets import DEFAULT_DEVICE, check_device
+from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
+
+from .overrides import apply_override, parse_value
+
+DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
+_SELECTORS = ("presets", "physics", "renderer")
+_SIZES = {"cpu", "paper"}
+
+
+@dataclass
+class Experiment:
+    """Everything that defines a run."""
+
+    task: str
+    algo: str
+    agent: str
+    """The registry key of the agent config that ``train_cfg`` is made from."""
+    overrides: list[str]
+    """As given, plus the size preset if one was chosen for the user."""
+    env_cfg: Any
+    train_cfg: dict[str, Any]
+    notice: str | None
+    """A line for the user about a choice made for them."""
+
+
+def load_experiment(
+    task: str, algo: str, agent: str | None, overrides: list[str], device: str | None, play: bool = False
+) -> Experiment:
+    """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range."""
+    check_choice("--algo", algo, ALGORITHMS)
+    if device is not None:
+        check_device(device)
+    device = "cuda:0" if device == "cuda" else device or DEFAULT_DEVICE
+    task = task.split(":")[-1]
+    agent = _agent_key(task, algo, agent)
+    with contextlib.redirect_stdout(io.StringIO()):
+        groups = _preset_groups(task, agent)
+        selections, settings, names = _sort_overrides(overrides, groups)
+        notice = None
+        if all(any(size in choices for choices in groups.values()) for size in _SIZES) and not names & _SIZES:
+            size = "presets=cpu" if device == "cpu" else "presets=paper"
+            selections, overrides = [size, *selections], [size, *overrides]
+            if device == "cpu":
+                notice = "Running without a GPU, so presets=cpu applies: fewer environments and a smaller network."
+        with _as_input_error():
+            env_cfg, agent_cfg = resolve_task_config(task, agent, play_mode=play, overrides=selections)
+
+    env_cfg.sim.device = device
+    for key, text in settings.items():
+        if key.startswith("env."):
+            apply_override(env_cfg, key, text)
+    agent_settings = {key: text for key, text in settings.items() if key.startswith("agent.")}
+    train_cfg = _train_cfg(agent_cfg, algo, agent_settings, device)
+    _check_env(env_cfg)
+    return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
+
+
+def register_tasks(callback: str | None) -> None:
+    """Load the tasks of installed extensions, and those that the function ``module.name`` registers."""
+    load_external_tasks()
+    if callback:
+        try:
+            function = resolve_name(callback)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"--external_callback {callback} cannot be imported: {error}") from None
+        function()
+
+
+def _agent_key(task: str, algo: str, agent: str | None) -> str:
+    """Prefer the task's own settings for the algorithm to converting its PPO config."""
+    if task not in gym.registry:
+        tasks = [name for name, spec in gym.registry.items() if "env_cfg_entry_point" in spec.kwargs]
+        raise InputError(f"There is no task '{task}'. {suggest(task, tasks)}")
+    keys = [key for key in gym.spec(task).kwargs if key.startswith("rsl_rl")]
+    if not keys:
+        raise InputError(f"Task '{task}' has no rsl_rl config. Register one as {DEFAULT_AGENT}.")
+    own = f"rsl_rl_{algo}_cfg_entry_point"
+    agent = agent or (own if own in keys else DEFAULT_AGENT)
+    check_choice("--agent", agent, keys)
+    return agent
+
+
+def _preset_groups(task: str, agent: str) -> dict[str, dict[str, Any]]:
+    """Return the alternatives of every setting that has presets, by its key."""
+    cfgs = {"env": load_cfg_from_registry(task, "env_cfg_entry_point"), "agent": load_cfg_from_registry(task, agent)}
+    return {
+        f"{root}.{path}".rstrip("."): choices
+        for root, cfg in cfgs.items()
+        for path, choices in collect_presets(cfg).items()
+    }
+
+
+def _sort_overrides(
+    overrides: list[str], groups: dict[str, dict[str, Any]]
+) -> tuple[list[str], dict[str, str], set[str]]:
+    """Return the overrides that select presets, those that set values, and the names of the selected presets."""
+    selections, settings, names = [], {}, set()
+    for override in overrides:
+        key, _, text = override.partition("=")
+        if key in _SELECTORS:
+            choices = {name for path, group in groups.items() for name in group if key == "presets" or key in path}
+            for name in text.split(","):
+                check_choice(key, name.strip(), sorted(choices - {"default"}) or ["default"])
+                names.add(name.strip())
+            selections.append(override)
+        elif text in groups.get(key, ()):
+            selections.append(override)
+        elif key.startswith(("env.", "agent.")):
+            settings[key] = text
+        else:
+            starts = [*_SELECTORS, f"env.{key.partition('.')[2] or key}", f"agent.{key.partition('.')[2] or key}"]
+            raise InputError(f"There is no setting {key}. {suggest(key, starts)}")
+    return selections, settings, names
+
+
+def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str) -> dict[str, Any]:
+    """Apply the overrides, and convert the config unless it is an ensemble's already."""
+    prefix = "agent.algorithm."
+    chosen = {key.removeprefix(prefix): text for key, text in settings.items() if key.startswith(prefix)}
+    agent_cfg.device = device
+    for key, text in settings.items():
+        if not key.startswith(prefix):
+            apply_override(agent_cfg, key, text)
+    cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
+    check_device(cfg["device"])
+    changes: dict[str, Any] = {}
+    for key, text in chosen.items():
+        change = parse_value(text)
+        for part in reversed(key.split(".")):
+            change = {part: change}
+        changes = merged(changes, change)
+    if cfg["algorithm"].get("class_name") == ALGORITHM_CLASS:
+        cfg["algorithm"] = merged(cfg["algorithm"], changes)
+        check_choices_apply(algo, parse_train_cfg(cfg).algorithm, chosen)
+    else:
+        cfg = to_ensemble(cfg, algo, **changes)
+        if "agent.experiment_name" not in settings:
+            cfg["experiment_name"] += f"_{algo}"
+    idle = [key for key in settings if key.startswith("agent.critic.")]
+    if idle and cfg["algorithm"]["shared_trunk"]:
+        raise InputError(f"{idle[0]} has no effect with a shared trunk. Add {prefix}shared_trunk=false.")
+    check_range("agent.max_iterations", cfg["max_iterations"], least=1)
+    if cfg["clip_actions"] is not None:
+        check_range("agent.clip_actions", cfg["clip_actions"], above=0)
+    return cfg
+
+
+def _check_env(env_cfg: Any) -> None:
+    check_device(env_cfg.sim.device)
+    check_range("env.scene.num_envs", env_cfg.scene.num_envs, least=1)
+    check_range("env.decimation", env_cfg.decimation, least=1)
+    check_range("env.sim.dt", env_cfg.sim.dt, above=0)
+    check_range("env.episode_length_s", env_cfg.episode_length_s, above=0)
+    with _as_input_error():
+        validate(env_cfg)
+
+
+@contextlib.contextmanager
+def _as_input_error() -> Iterator[None]:
+    """Isaac Lab reports a bad config with these two exceptions."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise InputError(str(error).strip()) from error

@@ -1,0 +1,97 @@
+"""Applies ``env.*`` and ``agent.*`` overrides. Isaac Lab's own commands accept any key and any value in silence."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import is_dataclass
+from typing import Any
+
+import yaml
+
+from isaaclab_sapg.validation import InputError, as_type, check_key
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+def parse_value(text: str) -> Any:
+    """Read a value as Isaac Lab does, as a Python literal. Lists may also hold bare words, as in Hydra."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    with suppress(ValueError, SyntaxError, TypeError):
+        return ast.literal_eval(text)
+    if text.startswith(("[", "{")):
+        with suppress(yaml.YAMLError):
+            return yaml.safe_load(text)
+    return text
+
+
+def apply_override(root: Any, key: str, text: str) -> None:
+    """Set the existing setting ``key``, such as ``env.scene.num_envs``, in the config ``root`` of its first part."""
+    prefix, *parts = key.split(".")
+    owner = value = root
+    for part in parts:
+        owner, children = value, _children(value)
+        if not children:
+            raise InputError(f"There is no setting {key}: {prefix} is {owner!r} and has no keys.")
+        check_key(prefix, part, children)
+        prefix, value = f"{prefix}.{part}", children[part]
+    if is_dataclass(value) and parse_value(text) is not None:
+        raise InputError(f"{key} is a group of settings. Set one of its keys: {', '.join(_children(value))}.")
+    new_value = None if is_dataclass(value) else _convert(key, text, value, _annotation(owner, parts[-1]))
+    if isinstance(owner, dict):
+        owner[parts[-1]] = new_value
+    elif isinstance(owner, list):
+        owner[int(parts[-1])] = new_value
+    else:
+        setattr(owner, parts[-1], new_value)
+
+
+def _children(node: Any) -> dict[str, Any]:
+    if isinstance(node, Mapping):
+        return {str(key): value for key, value in node.items()}
+    if isinstance(node, list):
+        return {str(index): value for index, value in enumerate(node)}
+    return {key: value for key, value in vars(node).items() if not key.startswith("_")} if is_dataclass(node) else {}
+
+
+def _convert(key: str, text: str, old: Any, declared: Any) -> Any:
+    """Return the text as the declared type, or as the old value's if the config itself ignores the declaration."""
+    if declared is not None:
+        try:
+            as_type(key, old, declared)
+        except InputError:
+            declared = None
+    kind = declared or _type_like(old)
+    value = parse_value(text)
+    if kind is int and isinstance(value, float) and declared is None:
+        kind = float  # Many configs write 1 for 1.0.
+    if kind is str and not isinstance(value, str):
+        value = text
+    return as_type(key, value, kind)
+
+
+def _annotation(owner: Any, name: str) -> Any:
+    """Return the type that the most basic config class declares for a field, or None if none can be resolved.
+
+    ``configclass`` invents annotations for fields that a subclass only assigns, so subclasses know less.
+    """
+    for cls in reversed(type(owner).__mro__):
+        annotation = vars(cls).get("__annotations__", {}).get(name)
+        if isinstance(annotation, str):
+            with suppress(NameError, TypeError, AttributeError, SyntaxError):
+                return eval(annotation, vars(sys.modules[cls.__module__]), dict(vars(cls)))
+        elif annotation is not None and (annotation not in (int, tuple, list)):
+            return annotation
+    return None
+
+
+def _type_like(value: Any) -> Any:
+    if isinstance(value, tuple | list) and value:
+        kinds = [float if type(item) is int else _type_like(item) for item in value]
+        if all(type(item) is int for item in value):
+            kinds = [int | float] * len(value)
+        return tuple[tuple(kinds)] if isinstance(value, tuple) else list[kinds[0]]  # type: ignore[misc]
+    return type(value) if type(value) in (bool, int, float, str) else Any

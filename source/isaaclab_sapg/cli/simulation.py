@@ -1,0 +1,89 @@
+"""Starts the simulator and builds an experiment's environment."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium as gym
+from isaaclab.app import launch_simulation, validate_launch
+from isaaclab.envs import DirectMARLEnvCfg, multi_agent_to_single_agent
+from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
+from isaaclab.utils import replace
+from isaaclab.utils.seed import configure_seed
+from isaaclab_rl.entrypoints.common import close_env, request_determinism, resolve_seed, scoped_torch_backend_flags
+from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
+
+from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE
+from isaaclab_sapg.validation import InputError, NonFiniteError, check_range
+
+from .experiment import Experiment
+
+
+def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> None:
+    """Write the shared flags into the configs, and check what is left to check before the simulator starts."""
+    env_cfg, train_cfg = experiment.env_cfg, experiment.train_cfg
+    if args.num_envs is not None:
+        env_cfg.scene.num_envs = args.num_envs
+    seed = resolve_seed(train_cfg["seed"] if args.seed is None else args.seed)
+    check_range("The seed", seed, least=0, most=2**32 - 1)
+    env_cfg.seed = train_cfg["seed"] = seed
+    request_determinism(args, env_cfg)
+    for flag in ("video_length", "video_interval"):
+        if getattr(args, flag, None) is not None and not args.video:
+            raise InputError(f"--{flag} has no effect without --video. Add --video.")
+    try:
+        validate_launch(env_cfg, _launcher_args(experiment, args))
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def recorder_cfg(env_cfg: Any, **changes: Any) -> VideoRecorderCfg:
+    """Return the settings for clips: the task's, or the defaults, with the ``changes`` that are set."""
+    declared = next((cfg for cfg in env_cfg.video_recorders if cfg.source == MIRROR_SOURCE), MIRROR_RECORDER_CFG)
+    cfg = replace(declared, **{key: value for key, value in changes.items() if value is not None})
+    cfg.frame_stride = min(cfg.frame_stride, cfg.video_length)
+    if 0 < cfg.video_interval < cfg.video_length:
+        raise InputError(f"--video_interval must be at least the clip's length, {cfg.video_length}.")
+    return cfg
+
+
+@contextmanager
+def simulate(
+    experiment: Experiment, args: argparse.Namespace, video: VideoRecorderCfg | None
+) -> Iterator[RslRlVecEnvWrapper]:
+    """Yield the running environment, filmed if ``video`` is given."""
+    env_cfg, failure = experiment.env_cfg, None
+    if experiment.notice:
+        print(f"[INFO] {experiment.notice}", flush=True)
+    print("[INFO] Starting the simulator. The first start on a machine compiles kernels for a few minutes.", flush=True)
+    fast_math = scoped_torch_backend_flags(
+        cuda_matmul_allow_tf32=True, cudnn_allow_tf32=True, cudnn_deterministic=False, cudnn_benchmark=False
+    )
+    with fast_math, launch_simulation(env_cfg, _launcher_args(experiment, args)):
+        env = gym.make(experiment.task, cfg=env_cfg)
+        try:
+            if video is not None:
+                # Imported late, like the environment itself: with Isaac Sim, USD must not load before the app.
+                from isaaclab_sapg.tasks.common.video import MirrorRecorder
+
+                camera = getattr(env_cfg, "video_camera", None)
+                env.unwrapped.video_recorders.append(MirrorRecorder(video, env.unwrapped, camera))
+            if isinstance(env_cfg, DirectMARLEnvCfg):
+                env = multi_agent_to_single_agent(env)
+            wrapped = RslRlVecEnvWrapper(env, clip_actions=experiment.train_cfg["clip_actions"])
+            if args.deterministic:
+                configure_seed(env_cfg.seed, torch_deterministic=True)
+            yield wrapped
+        except (InputError, NonFiniteError) as error:
+            failure = error  # Isaac Lab would print a traceback for an exception that passes through it.
+        finally:
+            close_env(env)
+    if failure is not None:
+        raise failure
+
+
+def _launcher_args(experiment: Experiment, args: argparse.Namespace) -> dict[str, Any]:
+    return {"device": experiment.env_cfg.sim.device, "visualizer": args.visualizer, "deterministic": args.deterministic}

@@ -1,0 +1,271 @@
+"""The algorithm class that rsl_rl's runners drive. PPO, SAPG, EPO, CPO and ECPO are settings of it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from rsl_rl.env import VecEnv
+from rsl_rl.storage import RolloutStorage
+from rsl_rl.utils import compile_model, resolve_obs_groups
+from tensordict import TensorDict
+
+from isaaclab_sapg.validation import InputError, NonFiniteError, check_range
+
+from . import diagnostics, losses
+from .checkpoint import FORMAT_VERSION, check_fits, check_format, check_same_network
+from .convert import parse_train_cfg
+from .discriminator import Discriminator
+from .episodes import Episodes
+from .evolution import Evolution
+from .minibatches import Minibatch, make_minibatches
+from .network import ActorCritic, States
+from .optimization import Trainer
+from .policy import Policy
+from .report import Report
+from .rollout import Rollout
+from .rows import Rows, build_rows, normalize_rows, own_targets
+from .settings import check_trainable
+from .storage import LEADER, EnsembleStorage, deal_environments
+
+
+class Ensemble:
+    """A population of policies that share one network and feed a leader, with the interface of rsl_rl's ``PPO``."""
+
+    def __init__(self, obs: TensorDict, env: VecEnv, cfg: dict[str, Any], device: str) -> None:
+        if cfg.get("multi_gpu"):
+            raise InputError("An ensemble trains in one process. Run it without torchrun and --distributed.")
+        self.train_cfg = parse_train_cfg(cfg)
+        self.cfg = self.train_cfg.algorithm
+        self.device = device
+        self.obs_groups = resolve_obs_groups(obs, dict(cfg.get("obs_groups") or {}), ["actor", "critic"])
+        self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)
+        self.actor, self.critic = self.network.actor, self.network.critic
+        self.trainer = Trainer(self.network, self.cfg, device)
+        self.trainer.forward = compile_model(self.network, cfg.get("torch_compile_mode"))
+        self.optimizer = self.trainer.optimizer
+
+        num_policies = self.cfg.num_policies
+        self._owners = deal_environments(env.num_envs, num_policies)
+        self.policy_ids = self._owners.to(device)
+        """Which policy drives each environment. Shape ``[N]``."""
+        self._used_groups = list(dict.fromkeys(group for model in self.network.models for group in model.obs_groups))
+        used_obs = obs.select(*self._used_groups)
+        self.storage = EnsembleStorage(self._owners, cfg["num_steps_per_env"], used_obs, env.num_actions, device)
+        self.states: States = [model.initial_state(env.num_envs) for model in self.network.models]
+        """The rollout's recurrent states. They are replaced, never written in place."""
+
+        self.episodes = Episodes(self.policy_ids, num_policies)
+        self.evolution = self.discriminator = None
+        if self.cfg.evolution.num_replaced:
+            self.evolution = Evolution(self.cfg.evolution, self.policy_ids, num_policies)
+        if self.cfg.discriminator.reward_scale:
+            self.discriminator = Discriminator(self.cfg, self.actor.obs_dim + env.num_actions, device)
+        # Diagnostics draw from a stream of their own, so that they cannot change what is learned.
+        self._rng, self._probe_rng = (torch.Generator().manual_seed(torch.initial_seed() ^ salt) for salt in (1, 2))
+
+        self.iteration = 0
+        """How many iterations are complete."""
+        self.env_steps = 0
+        self.report = Report()
+        """On the last complete iteration."""
+        self.rows: Rows
+        self.minibatches: list[Minibatch] = []
+        """Set by :meth:`compute_returns` for the next :meth:`update`."""
+        self._env = env
+        self._transition = RolloutStorage.Transition()
+        self._rollout: Rollout
+        self._measured: dict[str, torch.Tensor] = {}
+        self._kl_matrix: torch.Tensor | None = None
+        self._runner_log: dict[str, Any] = {}
+        self._started = False
+
+    @staticmethod
+    def construct_algorithm(obs: TensorDict, env: VecEnv, cfg: dict[str, Any], device: str) -> Ensemble:
+        """Build the algorithm, as rsl_rl's runners ask for it."""
+        return Ensemble(obs, env, cfg, device)
+
+    @property
+    def learning_rate(self) -> float:
+        return self.trainer.rate.item()
+
+    @torch.no_grad()
+    def act(self, obs: TensorDict) -> torch.Tensor:
+        """Sample every environment's action from its policy, in one forward pass."""
+        if self.storage.step == 0:
+            self._begin_rollout()
+        (mean, std, value), self.states = self.network.step(obs, self.policy_ids, self.states)
+        actions = mean + std * torch.randn_like(mean)
+        transition = self._transition
+        transition.observations = obs.select(*self._used_groups).clone()  # The environment may reuse its buffers.
+        transition.actions = actions
+        transition.values = self.network.to_returns(value)[:, None]
+        transition.actions_log_prob = losses.log_prob(actions, mean, std)
+        transition.distribution_params = mean, std
+        # A bad observation is reported when the rollout ends. Until then the environment must not be fed NaN.
+        return actions.nan_to_num(0.0, 0.0, 0.0)
+
+    @torch.no_grad()
+    def process_env_step(
+        self, obs: TensorDict, rewards: torch.Tensor, dones: torch.Tensor, extras: dict[str, Any]
+    ) -> None:
+        """Store the step's outcome."""
+        rewards, dones = rewards.view(-1), dones.view(-1).bool()
+        self._transition.rewards, self._transition.dones = rewards, dones
+        self.storage.add_step(self._transition, extras.get("time_outs"))
+        self.states = [None if state is None else state.masked_fill(dones[:, None], 0.0) for state in self.states]
+        finished, fitness = self.episodes.record(rewards, dones, extras)
+        if self.evolution:
+            self.evolution.record(dones, finished, fitness)
+        # rsl_rl's logger holds on to this dict until after the update, which adds the ensemble's tags to it.
+        self._runner_log = extras["episode"] if "episode" in extras else extras.setdefault("log", {})
+
+    def compute_returns(self, obs: TensorDict) -> None:
+        """Turn the rollout, and the observation after it, into minibatches."""
+        # Runners call this in inference mode, whose tensors could not be used for training.
+        with torch.inference_mode(False), torch.no_grad():
+            self.storage.check_finite(obs)
+            network = self.network
+            self._rollout = rollout = Rollout(self.storage, network, obs)
+            last_value = network.to_returns(network.step(obs, self.policy_ids, self.states)[0].value)
+            values = torch.cat((self.storage.values.squeeze(-1), last_value[None]))
+            bonus = self._measure(rollout)
+            rows = build_rows(
+                rollout, network, self._owners, own_targets(rollout, values, bonus, self.cfg), self.cfg, self._rng
+            )
+            self.rows = normalize_rows(rows, network, self.cfg)
+            self.minibatches = make_minibatches(rollout, self.rows, self.cfg.num_mini_batches, self._rng)
+
+    def update(self) -> dict[str, float]:
+        """Train on the minibatches, then evolve. Return the mean loss terms."""
+        terms = self.trainer.fit(self.minibatches)
+        if self.discriminator:
+            self.discriminator.fit(self._rollout, self._rng)
+        self._check_weights()
+        for model in self.network.models:
+            model.update_normalization(self.storage.observations)
+        births = self.evolution.step(self.iteration, self.trainer, self._rng) if self.evolution else []
+        self.iteration += 1
+        self.env_steps += self.storage.num_envs * self.storage.step
+        self.storage.clear()
+        self.minibatches = []
+        del self._rollout
+
+        self.report = report = Report({"Ensemble/env_steps": self.env_steps, **_to_floats(self._measured)})
+        report.add_results(self.episodes.policy_means())
+        report.add_births(births)
+        if self.evolution:
+            report.scalars["Ensemble/generation"] = self.evolution.generation
+        if self._kl_matrix is not None:
+            report.add_kl_matrix(self._kl_matrix)
+        self._runner_log.update(report.scalars)
+        return _to_floats(terms)
+
+    def train_mode(self) -> None:
+        """Prepare for training. Any number of environments can play, so too few are refused only here."""
+        check_trainable(
+            self.cfg, self.storage.num_envs, self.storage.num_transitions_per_env, self.train_cfg.is_recurrent
+        )
+        self.network.train()
+        self.storage.clear()
+
+    def eval_mode(self) -> None:
+        """Freeze the normalisers."""
+        self.network.eval()
+
+    def get_policy(self, policy_id: int = LEADER) -> Policy:
+        """Return one policy, the leader by default, with a fresh recurrent state."""
+        check_range("policy_id", policy_id, least=0, most=self.cfg.num_policies - 1)
+        return Policy(self.actor, policy_id)
+
+    def save(self) -> dict[str, Any]:
+        """Return the checkpoint: tensors and plain values only."""
+        algorithm, actor, critic = self.train_cfg
+        definition = {"algorithm": asdict(algorithm), "actor": asdict(actor), "obs_groups": self.obs_groups}
+        task = self._task()
+        return {
+            "format_version": FORMAT_VERSION,
+            "ensemble_cfg": definition | ({"critic": asdict(critic)} if critic else {}),
+            "actor_state_dict": self.actor.state_dict(),
+            "critic_state_dict": self.critic.state_dict(),
+            "optimizer_state_dict": self.optimizer.state_dict(),
+            **{f"{name}_state_dict": part.state_dict() for name, part in self._optional_parts().items()},
+            "progress": {
+                "iteration": self.iteration,
+                "env_steps": self.env_steps,
+                "rng": [rng.get_state() for rng in (self._rng, self._probe_rng)],
+            },
+            "curriculum": task.curriculum_state() if hasattr(task, "curriculum_state") else None,
+        }
+
+    def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:
+        """Restore what rsl_rl's ``load_cfg`` selects, or everything. Return whether the iteration is restored."""
+        check_format(loaded_dict, "The checkpoint")
+        wanted = dict.fromkeys(("actor", "critic", "optimizer", "iteration"), True) if load_cfg is None else load_cfg
+        models = {name: model for name, model in (("actor", self.actor), ("critic", self.critic)) if wanted.get(name)}
+        if strict:
+            if len(models) == 2:
+                check_same_network(loaded_dict, self.train_cfg)
+            for name, model in models.items():
+                check_fits(loaded_dict[f"{name}_state_dict"], model, name)
+        for name, model in models.items():
+            model.load_state_dict(loaded_dict[f"{name}_state_dict"], strict=strict)
+        if wanted.get("optimizer"):
+            self.trainer.load_state_dict(loaded_dict["optimizer_state_dict"])
+        for name, part in self._optional_parts().items():
+            if wanted.get("iteration" if name == "evolution" else "critic") and f"{name}_state_dict" in loaded_dict:
+                part.load_state_dict(loaded_dict[f"{name}_state_dict"])
+        if wanted.get("iteration"):
+            progress = loaded_dict["progress"]
+            self.iteration, self.env_steps = progress["iteration"], progress["env_steps"]
+            for rng, state in zip((self._rng, self._probe_rng), progress["rng"], strict=True):
+                rng.set_state(state.cpu())
+        if loaded_dict["curriculum"] is not None and hasattr(self._task(), "load_curriculum_state"):
+            self._task().load_curriculum_state(loaded_dict["curriculum"])
+        return bool(wanted.get("iteration"))
+
+    def _task(self) -> Any:
+        return getattr(self._env, "unwrapped", self._env)
+
+    def _optional_parts(self) -> dict[str, Any]:
+        parts = {
+            "value_normalizer": self.network.value_normalizer,
+            "discriminator": self.discriminator,
+            "evolution": self.evolution,
+        }
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def _begin_rollout(self) -> None:
+        self.storage.start_states = self.states
+        for tag in self.report.scalars:  # An environment may reuse its log dict.
+            self._runner_log.pop(tag, None)
+        if not self._started and hasattr(self._env, "episode_length_buf"):
+            self.episodes.skip_running(self._env.episode_length_buf.to(self.device) > 0)
+        self._started = True
+
+    def _measure(self, rollout: Rollout) -> torch.Tensor | float:
+        """Take the diagnostics of a fresh rollout. Return the discriminator's reward."""
+        self._measured, self._kl_matrix = {}, None
+        num_policies = self.cfg.num_policies
+        if num_policies > 1:
+            ratios = diagnostics.measure_ratios(rollout, self.network, self._owners, self._probe_rng)
+            self._measured |= {f"Ensemble/{name}": value for name, value in ratios.items()}
+            if self.iteration % diagnostics.kl_interval(rollout.num_envs, num_policies) == 0:
+                self._kl_matrix = diagnostics.measure_kl(rollout, self.network, num_policies, self._probe_rng)
+        if self.discriminator is None:
+            return 0.0
+        bonus, quality = self.discriminator.score(rollout)
+        self._measured |= {f"Ensemble/discriminator_{name}": value for name, value in quality.items()}
+        return bonus
+
+    def _check_weights(self) -> None:
+        if not torch.nn.utils.get_total_norm(list(self.network.parameters())).isfinite():
+            raise NonFiniteError(
+                f"The update of iteration {self.iteration} made the weights NaN or infinite, so they were not saved."
+                " Lower algorithm.learning_rate or algorithm.reward_scale, or turn obs_normalization on."
+            )
+
+
+def _to_floats(values: dict[str, torch.Tensor]) -> dict[str, float]:
+    return dict(zip(values, torch.stack(list(values.values())).tolist(), strict=True)) if values else {}

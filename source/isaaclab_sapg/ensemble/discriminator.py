@@ -1,0 +1,59 @@
+"""CPO's classifier, which names the policy behind an observation and an action (CPO eq. 12)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from rsl_rl.modules import MLP
+from torch.nn import functional as F
+
+from .rollout import Rollout
+from .settings import AlgorithmCfg
+from .storage import LEADER
+
+_STEPS_PER_MINIBATCH = 4
+"""A minibatch holds this many rows per environment, as in the papers."""
+
+
+def discriminator_reward(logits: torch.Tensor, policy_ids: torch.Tensor, scale: float) -> torch.Tensor:
+    """Return λ_adv log D(own id | s, a) for followers and 0 for the leader. ``logits`` is ``[..., M]``."""
+    log_probs = logits.log_softmax(-1).gather(-1, policy_ids[..., None]).squeeze(-1)
+    return scale * log_probs * (policy_ids != LEADER)
+
+
+class Discriminator:
+    """Scores each fresh rollout, and only then trains on it."""
+
+    def __init__(self, cfg: AlgorithmCfg, input_dim: int, device: str) -> None:
+        self.scale = cfg.discriminator.reward_scale
+        self.model = MLP(input_dim, cfg.num_policies, cfg.discriminator.hidden_dims, "elu").to(device)
+        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=cfg.learning_rate, fused=True)
+
+    def score(self, rollout: Rollout) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
+        """Return the reward ``[T, N]``, and the loss and accuracy on this unseen data."""
+        samples, labels = self._examples(rollout)
+        logits = torch.cat([self.model(part) for part in samples.split(_STEPS_PER_MINIBATCH * rollout.num_envs)])
+        quality = {"loss": F.cross_entropy(logits, labels), "accuracy": (logits.argmax(-1) == labels).float().mean()}
+        return discriminator_reward(logits, labels, self.scale).view_as(rollout.rewards), quality
+
+    def fit(self, rollout: Rollout, rng: torch.Generator) -> None:
+        """Make one shuffled pass over the rollout."""
+        samples, labels = self._examples(rollout)
+        order = torch.randperm(len(labels), generator=rng).to(labels.device)
+        for rows in order.tensor_split(max(rollout.num_steps // _STEPS_PER_MINIBATCH, 1)):
+            self.optimizer.zero_grad()
+            F.cross_entropy(self.model(samples[rows]), labels[rows]).backward()
+            self.optimizer.step()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"model": self.model.state_dict(), "optimizer": self.optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["model"])
+        self.optimizer.load_state_dict(state["optimizer"])
+
+    @staticmethod
+    def _examples(rollout: Rollout) -> tuple[torch.Tensor, torch.Tensor]:
+        samples = torch.cat((rollout.inputs[0][:-1], rollout.actions), dim=-1)
+        return samples.flatten(0, 1), rollout.policy_ids.repeat(rollout.num_steps)

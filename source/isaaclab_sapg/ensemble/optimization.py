@@ -1,0 +1,107 @@
+"""The epochs of gradient steps, with a learning rate that lives on the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from rsl_rl.utils import resolve_optimizer
+
+from . import losses
+from .minibatches import Minibatch
+from .network import ActorCritic, Feed, Output
+from .objective import minibatch_loss
+from .settings import AlgorithmCfg
+from .storage import LEADER
+
+MAX_RATE = 1e-2
+MIN_RATES = {"adaptive": 1e-5, "adaptive_epoch": 1e-6}
+
+
+def adapted_rate(rate: torch.Tensor, kl: torch.Tensor, desired_kl: float, floor: float) -> torch.Tensor:
+    """Return the rate divided by 1.5 if ``kl`` is over twice the target, or times 1.5 if it is under half."""
+    raised = torch.where((kl < desired_kl / 2) & (kl > 0), (rate * 1.5).clamp(max=MAX_RATE), rate)
+    return torch.where(kl > desired_kl * 2, (rate / 1.5).clamp(min=floor), raised)
+
+
+class Trainer:
+    """Owns the optimiser, and fits the network to minibatches without reading anything back from the device."""
+
+    def __init__(self, network: ActorCritic, cfg: AlgorithmCfg, device: str) -> None:
+        self.network = network
+        self.cfg = cfg
+        self.forward: Callable[[Feed, Feed | None], Output] = network
+        """The network, or a compiled version of it."""
+        self.rate = torch.tensor(cfg.learning_rate, device=device)
+        self._device_type = torch.device(device).type
+        options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
+        self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=self.rate, **options)
+        self.entropy_coefs = losses.entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(device)
+        self._clip_groups = network.clip_groups()
+
+    def loss(self, batch: Minibatch) -> tuple[torch.Tensor, dict[str, torch.Tensor], Output]:
+        """Return the minibatch's loss, its terms and the network's output."""
+        leader_log_probs = None
+        if self.cfg.coupling.reverse_temperature:
+            as_leader = batch.actor_feed._replace(policy_ids=torch.full_like(batch.actor_feed.policy_ids, LEADER))
+            with torch.no_grad(), self._autocast():
+                leader = self.network.policy(as_leader)
+            leader_log_probs = losses.log_prob(batch.actions, *leader)
+        with self._autocast():
+            output = self.forward(batch.actor_feed, batch.critic_feed)
+        return *minibatch_loss(output, batch, self.entropy_coefs, leader_log_probs, self.cfg), output
+
+    def fit(self, batches: list[Minibatch]) -> dict[str, torch.Tensor]:
+        """Run all epochs. Return the mean of each loss term, and of the KL divergence that steers the rate.
+
+        That divergence is over own rows only: the gap between leader and follower does not shrink with the rate.
+        """
+        per_epoch = self.cfg.schedule == "adaptive_epoch"
+        references = [batch.behaviour for batch in batches]
+        history = []
+        for _ in range(self.cfg.num_learning_epochs):
+            for index, batch in enumerate(batches):
+                loss, terms, output = self.loss(batch)
+                present = output.mean.detach()[..., : batch.num_own, :], output.std.detach()[..., : batch.num_own, :]
+                if per_epoch:
+                    terms["kl"] = losses.gaussian_kl(*present, *references[index]).mean()
+                    references[index] = present
+                else:
+                    terms["kl"] = losses.gaussian_kl(*references[index], *present).mean()
+                    self._adapt(terms["kl"])
+                self._step(loss)
+                history.append({name: term.detach() for name, term in terms.items()})
+            if per_epoch:
+                self._adapt(torch.stack([terms["kl"] for terms in history[-len(batches) :]]).mean())
+        return {name: torch.stack([terms[name] for terms in history]).mean() for name in history[0]}
+
+    def forget_rows(self, table: torch.nn.Parameter, rows: list[int]) -> None:
+        """Clear the optimiser's moments for these rows of a per-policy table."""
+        for moment in self.optimizer.state.get(table, {}).values():
+            if isinstance(moment, torch.Tensor) and moment.shape == table.shape:
+                moment[rows] = 0
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore the optimiser's moments and the adapted rate. Its other options stay those of this device."""
+        groups = self.optimizer.state_dict()["param_groups"]
+        self.optimizer.load_state_dict({"state": state["state"], "param_groups": groups})
+        self.rate.fill_(float(state["param_groups"][0]["lr"]))
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.rate
+
+    def _autocast(self) -> torch.autocast:
+        # The weights change between calls and some calls have no gradient, so casts must not be cached.
+        device_type = "cuda" if self._device_type == "cuda" else "cpu"
+        return torch.autocast(device_type, torch.bfloat16, enabled=self.cfg.use_mixed_precision, cache_enabled=False)
+
+    def _adapt(self, kl: torch.Tensor) -> None:
+        if self.cfg.schedule != "fixed" and self.cfg.desired_kl is not None:
+            self.rate.copy_(adapted_rate(self.rate, kl, self.cfg.desired_kl, MIN_RATES[self.cfg.schedule]))
+
+    def _step(self, loss: torch.Tensor) -> None:
+        self.optimizer.zero_grad()
+        loss.backward()
+        for group in self._clip_groups:
+            torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm)
+        self.optimizer.step()

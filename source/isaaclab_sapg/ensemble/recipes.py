@@ -1,0 +1,25 @@
+"""The algorithms by name: each is a set of values for the keys of one algorithm class. Imports nothing heavy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+_SAPG: dict[str, Any] = {"num_policies": 6}
+_EVOLUTION: dict[str, Any] = {"evolution": {"num_replaced": 1}}
+_COUPLING: dict[str, Any] = {"coupling": {"beta": 0.001}}
+
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    "ppo": {"num_policies": 1, "latent_dim": 0},
+    "sapg": _SAPG,
+    "epo": {
+        "num_policies": 64,
+        "value_target": "n_step",
+        "aggregation": {"clip": "centered", "source": "all"},
+        **_EVOLUTION,
+    },
+    "cpo": _SAPG | _COUPLING,
+    "ecpo": _SAPG | _COUPLING | _EVOLUTION,
+}
+"""What each algorithm changes in the defaults of :class:`~isaaclab_sapg.ensemble.settings.AlgorithmCfg`."""
+
+DEFAULT_ALGORITHM = "sapg"

@@ -1,0 +1,1 @@
+"""Physics backends, plugged in through Isaac Lab's solver configs and managers."""

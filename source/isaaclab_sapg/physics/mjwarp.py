@@ -1,0 +1,94 @@
+"""MuJoCo Warp for scenes whose shapes differ between worlds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+import warp as wp
+from isaaclab_newton.physics import MJWarpSolverCfg, NewtonMJWarpManager
+from mujoco import mjtGeom
+from mujoco_warp import OverflowType
+from newton import Model, ModelFlags
+from newton.solvers import SolverMuJoCo
+
+if TYPE_CHECKING:
+    from isaaclab.assets import RigidObject
+
+# Reaching an iteration limit is flagged in the same mask, but drops no contact or constraint.
+_BUFFER_OVERFLOWS = ~int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
+
+
+class PerWorldBoundsSolver(SolverMuJoCo):
+    """Keeps the broad phase's bounds in step with each world's shape sizes.
+
+    Newton 1.6 writes sizes per world but leaves every world with the bounds of the first, so a larger shape
+    sinks into its neighbours before any contact is looked for.
+    """
+
+    def notify_model_changed(self, flags: int) -> None:
+        super().notify_model_changed(flags)
+        if flags & ModelFlags.SHAPE_PROPERTIES:
+            self.update_bounds()
+
+    def update_bounds(self) -> None:
+        """Recompute the bounding spheres and boxes of all primitive shapes."""
+        model = self.mjw_model
+        size, kind = wp.to_torch(model.geom_size), wp.to_torch(model.geom_type)
+        if model.geom_aabb.shape[0] != len(size):
+            tiled = model.geom_aabb.numpy().repeat(len(size), axis=0)
+            model.geom_aabb = wp.array(tiled, dtype=wp.vec3, device=model.geom_aabb.device)
+        radii, boxes = wp.to_torch(model.geom_rbound), wp.to_torch(model.geom_aabb)
+        a, b, c = size.unbind(-1)
+        for geom_type, radius, half_extents in (
+            (mjtGeom.mjGEOM_SPHERE, a, (a, a, a)),
+            (mjtGeom.mjGEOM_CAPSULE, a + b, (a, a, a + b)),
+            (mjtGeom.mjGEOM_CYLINDER, torch.hypot(a, b), (a, a, b)),
+            (mjtGeom.mjGEOM_ELLIPSOID, size.amax(-1), (a, b, c)),
+            (mjtGeom.mjGEOM_BOX, size.norm(dim=-1), (a, b, c)),
+        ):
+            chosen = kind == int(geom_type)
+            radii[:, chosen] = radius[:, chosen]
+            boxes[:, chosen, 1] = torch.stack(half_extents, dim=-1)[:, chosen]
+
+
+class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
+    """Runs :class:`PerWorldBoundsSolver`, and reports overflows on request instead of a line per world and step."""
+
+    @classmethod
+    def _create_solver(cls, model: Model, solver_cfg: MJWarpSolverCfg) -> SolverMuJoCo:
+        solver = PerWorldBoundsSolver(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
+        solver.update_bounds()
+        solver.mjw_model.opt.warn_overflow = False
+        return solver
+
+    @classmethod
+    def resize_boxes(cls, asset: RigidObject, sizes: torch.Tensor) -> None:
+        """Give a one-box rigid object the side lengths ``sizes`` ``[N, 3]`` [m], at its present density.
+
+        Spawning a variant per size does the same, but takes minutes for a thousand sizes.
+        """
+        model, view = cls.get_model(), asset.root_view
+        half_sizes = wp.to_torch(view.get_attribute("shape_scale", model))[:, 0, 0]
+        masses = asset.data.body_mass.torch * (sizes / 2 / half_sizes).prod(dim=1, keepdim=True)
+        moments = masses / 12 * (sizes.square().sum(dim=1, keepdim=True) - sizes.square())
+        half_sizes[:] = sizes / 2
+        wp.to_torch(view.get_attribute("shape_collision_radius", model))[:, 0, 0] = half_sizes.norm(dim=1)
+        asset.set_masses_index(masses=masses)
+        asset.set_inertias_index(inertias=moments.diag_embed().view(-1, 1, 9))
+        cls.add_model_change(ModelFlags.SHAPE_PROPERTIES)
+
+    @classmethod
+    def take_overflows(cls) -> torch.Tensor:
+        """Return which worlds lost contacts or constraints to a full buffer since the last call. Shape ``[N]``."""
+        flags = wp.to_torch(cls._solver.mjw_data.overflow)
+        overflowed = (flags & _BUFFER_OVERFLOWS) != 0
+        flags.zero_()
+        return overflowed
+
+    @classmethod
+    def buffer_usage(cls) -> dict[str, float]:
+        """Return the share of the contact buffer, and of the fullest world's constraint buffer, in use now."""
+        data = cls._solver.mjw_data
+        contacts = max(data.nacon.numpy()[0], data.ncollision.numpy()[0])
+        return {"contacts": float(contacts / data.naconmax), "constraints": float(data.nefc.numpy().max() / data.njmax)}

@@ -1,0 +1,21 @@
+"""Spawner config for the built-in robots."""
+
+from __future__ import annotations
+
+from dataclasses import MISSING
+
+from isaaclab.sim import UsdFileCfg
+from isaaclab.utils import configclass
+
+
+@configclass
+class BuiltInRobotCfg(UsdFileCfg):
+    """Spawns a built-in robot, or the user's own model of it."""
+
+    func: str = "isaaclab_sapg.robots.spawner:spawn_robot"
+
+    description: str = MISSING
+    """The built-in description, as ``module.NAME`` inside :mod:`isaaclab_sapg.robots`."""
+
+    usd_path: str = ""
+    """A USD model with the same joint and link names, to use in place of the built-in one."""

@@ -1,0 +1,1 @@
+"""What all task families share."""

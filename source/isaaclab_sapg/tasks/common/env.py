@@ -1,0 +1,113 @@
+"""Base environment: survives diverged worlds, reports on episodes and physics, and films itself."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from abc import abstractmethod
+from typing import Any
+
+import torch
+from isaaclab.envs import DirectRLEnv
+from isaaclab.envs.common import VecEnvStepReturn
+
+from .env_cfg import MIRROR_SOURCE, TaskEnvCfg
+from .presets import HAS_GPU, check_device
+from .video import MirrorRecorder
+
+logger = logging.getLogger(__name__)
+
+MAX_SPEED = 1e4
+"""A body or joint faster than this [m/s, rad/s] has diverged."""
+
+_WARNING_INTERVAL = 64
+
+
+class TaskEnv(DirectRLEnv):
+    """A direct environment whose subclasses score a step in one method, :meth:`_score_step`."""
+
+    cfg: TaskEnvCfg
+
+    def __init__(self, cfg: TaskEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
+        # Isaac Lab's commands set cuda:0 even when the user named no device, and only then may it give way.
+        if not HAS_GPU and not any(arg.partition("=")[0] == "--device" for arg in sys.orig_argv):
+            cfg.sim.device = "cpu"
+        check_device(cfg.sim.device)
+        if cfg.fell_back_to_cpu:
+            print(f"[INFO] No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
+        super().__init__(cfg, render_mode, **kwargs)
+        self.video_recorders = [recorder for recorder in self.video_recorders if recorder.cfg.source != MIRROR_SOURCE]
+        for recorder_cfg in cfg.video_recorders:
+            if recorder_cfg.source == MIRROR_SOURCE and recorder_cfg.output_dir is not None:
+                self.video_recorders.append(MirrorRecorder(recorder_cfg, self, cfg.video_camera))
+
+        self.fault_counts = {
+            name: torch.zeros((), dtype=torch.long, device=self.device) for name in ("diverged", "overflowed")
+        }
+        """How often an environment diverged, and how often one overflowed a solver buffer, since the start."""
+        self.reward_terms: dict[str, torch.Tensor] = {}
+        """The last step's reward by term. Each has shape ``[N]``."""
+        self.has_finished = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
+        """Which environments have finished an episode."""
+        self._reward_sums: torch.Tensor | None = None
+        self._warned: set[str] = set()
+
+    @abstractmethod
+    def _score_step(self, diverged: torch.Tensor) -> tuple[dict[str, torch.Tensor], torch.Tensor, torch.Tensor]:
+        """Return the reward terms, the terminations and the time-outs of the step just simulated."""
+
+    def step(self, action: torch.Tensor) -> VecEnvStepReturn:
+        # rsl_rl's logger keeps every step's dict until the iteration ends, so each step needs its own.
+        self.extras["log"] = {}
+        return super().step(action)
+
+    def _get_dones(self) -> tuple[torch.Tensor, torch.Tensor]:
+        diverged = self._find_diverged()
+        terms, terminated, timed_out = self._score_step(diverged)
+        self.reward_terms = {name: torch.where(diverged, 0.0, term) for name, term in terms.items()}
+        self._count_faults(diverged)
+        terminated, timed_out = terminated | diverged, timed_out & ~diverged
+        self.has_finished |= terminated | timed_out
+        return terminated, timed_out
+
+    def _get_rewards(self) -> torch.Tensor:
+        terms = torch.stack(list(self.reward_terms.values()))
+        if self._reward_sums is None:
+            self._reward_sums = terms.new_zeros(2, *terms.shape)
+        running, last = self._reward_sums
+        running = running + terms
+        last = torch.where(self.reset_buf, running, last)
+        self._reward_sums = torch.stack((running * ~self.reset_buf, last))
+        if self.has_finished.any():
+            for name, mean in zip(self.reward_terms, last.sum(1) / self.has_finished.sum(), strict=True):
+                self.extras["log"][f"Episode_Reward/{name}"] = mean
+        return terms.sum(0)
+
+    def _find_diverged(self) -> torch.Tensor:
+        states = []
+        for robot in self.scene.articulations.values():
+            states += [robot.data.joint_pos.torch, robot.data.joint_vel.torch]
+        for asset in (*self.scene.articulations.values(), *self.scene.rigid_objects.values()):
+            offset = asset.data.root_link_pos_w.torch - self.scene.env_origins
+            states += [offset, asset.data.root_link_quat_w.torch, asset.data.root_com_vel_w.torch]
+        # A comparison with NaN is false, so this catches NaN, infinity and blow-ups alike.
+        return ~(torch.cat(states, dim=1).abs() < MAX_SPEED).all(dim=1)
+
+    def _count_faults(self, diverged: torch.Tensor) -> None:
+        counts = self.fault_counts
+        counts["diverged"] = counts["diverged"] + diverged.sum()
+        if take_overflows := getattr(self.sim.physics_manager, "take_overflows", None):
+            counts["overflowed"] = counts["overflowed"] + take_overflows().sum()
+        self.extras["log"].update({f"Physics/{name}": count.float() for name, count in counts.items()})
+        if self.common_step_counter % _WARNING_INTERVAL == 1:
+            self._warn_once("diverged", "An environment diverged and was reset.")
+            self._warn_once(
+                "overflowed",
+                "A solver buffer overflowed, so contacts were lost."
+                " Raise env.sim.physics.solver_cfg.nconmax and env.sim.physics.solver_cfg.njmax.",
+            )
+
+    def _warn_once(self, fault: str, message: str) -> None:
+        if fault not in self._warned and self.fault_counts[fault] > 0:
+            self._warned.add(fault)
+            logger.warning("%s Physics/%s counts these events.", message, fault)

@@ -1,0 +1,63 @@
+"""Config shared by all tasks."""
+
+from __future__ import annotations
+
+from isaaclab.assets import AssetBaseCfg
+from isaaclab.envs import DirectRLEnvCfg
+from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
+from isaaclab.sim import SpawnerCfg
+from isaaclab.utils import configclass
+from isaaclab_tasks.utils import preset
+
+from .presets import HAS_GPU
+
+MIRROR_SOURCE = "sensor:mirror"
+"""The video source that stands for this package's own camera."""
+
+MIRROR_RECORDER_CFG = VideoRecorderCfg(source=MIRROR_SOURCE, video_length=300, video_interval=10_000, frame_stride=2)
+
+GROUND_CFG = AssetBaseCfg(
+    prim_path="/World/ground", collision_group=-1, spawn=SpawnerCfg(func=f"{__package__}.ground:spawn_ground")
+)
+"""An endless floor. Isaac Lab's own is a download."""
+
+
+@configclass
+class VideoCameraCfg:
+    """The camera that films environment 0."""
+
+    eye: tuple[float, float, float] = (2.0, -2.0, 1.5)
+    """Position [m], from the environment's origin or from the followed asset."""
+
+    lookat: tuple[float, float, float] = (0.0, 0.0, 0.5)
+    """The point in the middle of the picture [m], in the same frame."""
+
+    follow: str | None = None
+    """Name of a scene asset that the camera moves with."""
+
+    fov: float = 40.0
+    """Vertical field of view [deg]."""
+
+    resolution: tuple[int, int] = (640, 480)
+    """Width and height [px]."""
+
+    def validate_config(self) -> None:
+        if any(pixels < 2 or pixels % 2 for pixels in self.resolution):
+            raise ValueError(f"env.video_camera.resolution must be two positive even numbers, not {self.resolution}.")
+        if not 0 < self.fov < 180:
+            raise ValueError(f"env.video_camera.fov must be between 0 and 180 degrees, not {self.fov}.")
+
+
+@configclass
+class TaskEnvCfg(DirectRLEnvCfg):
+    """Base of the task configs."""
+
+    state_space: int = 0
+
+    video_camera: VideoCameraCfg = VideoCameraCfg()
+
+    video_recorders: list[VideoRecorderCfg] = [MIRROR_RECORDER_CFG]
+    """Declared so that ``--video`` needs no Isaac Sim. It stays idle until ``--video`` gives it a folder."""
+
+    fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False)
+    """Whether the ``cpu`` preset applies only because no GPU was found."""

@@ -1,0 +1,28 @@
+"""Registers a task under Isaac Lab's conventions."""
+
+from __future__ import annotations
+
+import gymnasium as gym
+
+from isaaclab_sapg.ensemble.recipes import ALGORITHMS, DEFAULT_ALGORITHM
+
+
+def register_task(name: str, package: str, env_class: str) -> None:
+    """Register ``Isaac-SAPG-<name>``.
+
+    ``package`` holds ``env.<env_class>``, ``env_cfg.<name>EnvCfg`` and, for each algorithm, a config such as
+    ``agents.<name>SAPGCfg``, all without the hyphens of ``name``.
+    """
+    stem = name.replace("-", "")
+    agents = {f"rsl_rl_{algo}_cfg_entry_point": f"{package}.agents:{stem}{algo.upper()}Cfg" for algo in ALGORITHMS}
+    gym.register(
+        id=f"Isaac-SAPG-{name}",
+        entry_point=f"{package}.env:{env_class}",
+        disable_env_checker=True,
+        kwargs={
+            "env_cfg_entry_point": f"{package}.env_cfg:{stem}EnvCfg",
+            "rsl_rl_cfg_entry_point": agents[f"rsl_rl_{DEFAULT_ALGORITHM}_cfg_entry_point"],
+            "default_agent": "rsl_rl",
+            **agents,
+        },
+    )

@@ -1,0 +1,121 @@
+"""The task's rules as tensor code with no simulator: records, rewards, successes and the tolerance curriculum."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from isaaclab.utils.math import quat_apply
+
+if TYPE_CHECKING:
+    from .env_cfg import CurriculumCfg, ReorientEnvCfg
+
+NUM_ARM_JOINTS = 7
+KEYPOINT_SIGNS = ((1, 1, 1), (1, 1, -1), (-1, -1, 1), (-1, -1, -1))
+
+_LIFT_OFFSET = 0.05
+"""The lift reward counts height from this far below the object's nominal start [m]."""
+_MAX_LIFT = 0.5
+
+
+def attached_points(pose: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
+    """Return where points ``[N, K, 3]`` fixed in the frames ``pose`` (``[N, K or 1, 7]``) are. Shape ``[N, K, 3]``."""
+    return pose[..., :3] + quat_apply(pose[..., 3:].expand(*offsets.shape[:-1], 4), offsets)
+
+
+class Progress:
+    """What each environment has achieved so far in its episode. A cleared record is infinite."""
+
+    def __init__(self, cfg: ReorientEnvCfg, num_envs: int, num_fingers: int, device: str) -> None:
+        self.cfg = cfg
+        self.best_goal_distance = torch.full((num_envs,), torch.inf, device=device)
+        self.best_finger_distances = torch.full((num_envs, num_fingers), torch.inf, device=device)
+        self.lifted = torch.zeros(num_envs, dtype=torch.bool, device=device)
+        self.steps_near_goal = torch.zeros(num_envs, dtype=torch.long, device=device)
+        self.successes = torch.zeros(num_envs, device=device)
+        self._records_before_step = torch.zeros(num_envs, num_fingers + 2, device=device)
+
+    def reset(self, env_ids: torch.Tensor) -> None:
+        """Start new episodes."""
+        self.best_goal_distance[env_ids] = torch.inf
+        self.best_finger_distances[env_ids] = torch.inf
+        self.lifted[env_ids] = False
+        self.steps_near_goal[env_ids] = 0
+        self.successes[env_ids] = 0
+        self._records_before_step[env_ids] = 0
+
+    def step(
+        self,
+        goal_distance: torch.Tensor,
+        finger_distances: torch.Tensor,
+        rise: torch.Tensor,
+        joint_vel: torch.Tensor,
+        tolerance: float,
+    ) -> tuple[dict[str, torch.Tensor], torch.Tensor]:
+        """Score one step and update the records.
+
+        Args:
+            goal_distance: The largest distance from an object keypoint to its goal [m]. Shape ``[N]``.
+            finger_distances: From each fingertip to the object's centre [m]. Shape ``[N, F]``.
+            rise: The object's height above its nominal start [m]. Shape ``[N]``.
+            joint_vel: Arm joints first [rad/s]. Shape ``[N, J]``.
+            tolerance: The curriculum's present tolerance [m].
+
+        Returns:
+            The reward terms, and which environments just scored a success. All have shape ``[N]``.
+        """
+        weights, goal = self.cfg.rewards, self.cfg.goal
+        best_goal = _or_current(self.best_goal_distance, goal_distance)
+        best_fingers = _or_current(self.best_finger_distances, finger_distances)
+        self._records_before_step[:] = torch.cat((best_goal[:, None], best_fingers, self.lifted[:, None]), dim=1)
+
+        just_lifted = (rise > self.cfg.lift_height) & ~self.lifted
+        self.lifted |= just_lifted
+        near_goal = goal_distance <= goal.keypoint_scale * tolerance
+        terms = {
+            "reach": weights.reach * (best_fingers - finger_distances).clamp(min=0).sum(1) * ~self.lifted,
+            "lift": weights.lift * (rise + _LIFT_OFFSET).clamp(0, _MAX_LIFT) * ~self.lifted,
+            "lift_bonus": weights.lift_bonus * just_lifted,
+            "progress": weights.progress * (best_goal - goal_distance).clamp(min=0) * self.lifted,
+            "goal": weights.goal / goal.steps_per_success * near_goal,
+            "arm_motion": weights.arm_motion * joint_vel[:, :NUM_ARM_JOINTS].abs().sum(1),
+            "hand_motion": weights.hand_motion * joint_vel[:, NUM_ARM_JOINTS:].abs().sum(1),
+        }
+
+        self.steps_near_goal += near_goal
+        succeeded = self.steps_near_goal >= goal.steps_per_success
+        self.successes += succeeded
+        self.steps_near_goal.masked_fill_(succeeded, 0)
+        self.best_goal_distance[:] = torch.minimum(best_goal, goal_distance).masked_fill(succeeded, torch.inf)
+        self.best_finger_distances[:] = torch.minimum(best_fingers, finger_distances)
+        return terms, succeeded
+
+    def observe(self, goal_distance: torch.Tensor, finger_distances: torch.Tensor) -> torch.Tensor:
+        """Return the goal record, finger records and lifted flag from before the last step. Shape ``[N, F + 2]``.
+
+        A record that has been cleared since shows the present distance.
+        """
+        records = torch.cat((self.best_goal_distance[:, None], self.best_finger_distances), dim=1)
+        present = torch.cat((goal_distance[:, None], finger_distances), dim=1)
+        before, lifted = self._records_before_step[:, :-1], self._records_before_step[:, -1:]
+        return torch.cat((torch.where(records.isinf(), present, before), lifted), dim=1)
+
+
+def _or_current(record: torch.Tensor, current: torch.Tensor) -> torch.Tensor:
+    return torch.where(record.isinf(), current, record)
+
+
+class ToleranceCurriculum:
+    """Tightens the success tolerance whenever the population as a whole has mastered it."""
+
+    def __init__(self, cfg: CurriculumCfg) -> None:
+        self.cfg = cfg
+        self.tolerance = cfg.initial_tolerance
+        self.steps_since_change = 0
+
+    def step(self, last_successes: torch.Tensor) -> None:
+        """Count one control step. ``last_successes`` holds the score of each environment's last episode."""
+        self.steps_since_change += 1
+        if self.steps_since_change >= self.cfg.interval and last_successes.mean() >= self.cfg.required_successes:
+            self.tolerance = max(self.cfg.factor * self.tolerance, self.cfg.final_tolerance)
+            self.steps_since_change = 0

@@ -1,0 +1,116 @@
+"""Errors for bad input, worded the same way everywhere."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "none"}
+
+
+class InputError(ValueError):
+    """Something that the user asked for cannot be done. The commands print it without a traceback."""
+
+
+class NonFiniteError(ValueError):
+    """Training met a NaN or an infinity, and stopped before it could be saved."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """Return a sentence that names the choice nearest to ``word``, and all choices if they are few."""
+    options = {choice.lower(): choice for choice in choices}
+    few = len(options) <= 12
+    nearest = difflib.get_close_matches(str(word).lower(), options, n=1, cutoff=0.5 if few else 0.0)
+    guess = f"Did you mean '{options[nearest[0]]}'?" if nearest else ""
+    return f"{guess} Choose from: {', '.join(options.values())}.".strip() if few else guess
+
+
+def check_choice(name: str, value: Any, choices: Iterable[str]) -> None:
+    """Raise :class:`InputError` unless the setting ``name`` is one of ``choices``."""
+    choices = list(choices)
+    if value not in choices:
+        raise InputError(f"{name} cannot be {value!r}. {suggest(value, choices)}")
+
+
+def check_range(
+    name: str, value: Any, *, least: float | None = None, above: float | None = None, most: float | None = None
+) -> None:
+    """Raise :class:`InputError` unless the setting ``name`` is a finite number within the given bounds."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    number = float(value)
+    if (
+        (least is not None and number < least)
+        or (above is not None and number <= above)
+        or (most is not None and number > most)
+    ):
+        bounds = {"at least": least, "above": above, "at most": most}
+        wanted = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
+        raise InputError(f"{name} must be {wanted}, not {value}.")
+
+
+def check_key(prefix: str, key: str, known: Iterable[str]) -> None:
+    """Raise :class:`InputError` unless ``key`` is one of the settings under ``prefix``."""
+    known = list(known)
+    if key not in known:
+        raise InputError(f"There is no setting {prefix}.{key}. {suggest(key, known)}")
+
+
+def as_type(name: str, value: Any, kind: Any) -> Any:
+    """Return ``value`` as the annotated type ``kind``, or raise :class:`InputError` for the setting ``name``.
+
+    Dicts become dataclasses, and ``1e3`` becomes an integer. Types that cannot be typed as text pass unchecked.
+    """
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        errors = []
+        for option in sorted(arguments, key=lambda option: option is NoneType):
+            try:
+                return as_type(name, value, option)
+            except InputError as error:
+                errors.append(error)
+        raise errors[0]
+    if origin is Literal:
+        check_choice(name, value, arguments)
+        return value
+    if (origin or kind) in (list, tuple):
+        return _as_sequence(name, value, origin or kind, arguments)
+    if (origin or kind) is dict or is_dataclass(kind):
+        return _as_group(name, value, kind)
+    return _as_scalar(name, value, kind) if kind in _TYPE_NAMES else value
+
+
+def _as_scalar(name: str, value: Any, kind: type) -> Any:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        if kind is float or (kind is int and float(value).is_integer()):
+            return kind(value)
+    elif isinstance(value, kind) and kind is not int:
+        return value
+    raise InputError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}.")
+
+
+def _as_sequence(name: str, value: Any, container: type, kinds: tuple[Any, ...]) -> Any:
+    if not isinstance(value, list | tuple):
+        raise InputError(f"{name} must be a list in square brackets, not {value!r}.")
+    if container is list or not kinds or kinds[-1] is Ellipsis:
+        kinds = (kinds[0] if kinds else Any,) * len(value)
+    if len(value) != len(kinds):
+        raise InputError(f"{name} must have {len(kinds)} entries, not {len(value)}.")
+    return container(as_type(f"{name}[{i}]", item, kinds[i]) for i, item in enumerate(value))
+
+
+def _as_group(name: str, value: Any, kind: Any) -> Any:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} is a group of settings and cannot be {value!r}. Set one of its keys.")
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        item_kind = (get_args(kind) or (Any, Any))[1]
+        return {key: as_type(f"{name}.{key}", item, item_kind) for key, item in value.items()}
+    kinds = get_type_hints(kind)
+    for key in value:
+        check_key(name, key, kinds)
+    return kind(**{key: as_type(f"{name}.{key}", item, kinds[key]) for key, item in value.items()})
