@@ -14,6 +14,3 @@ class CheckedMJWarpSolverCfg(MJWarpSolverCfg):
 
     integrator: str = "implicitfast"
     """Integrates joint damping implicitly, which stiff position servos need."""
-
-    enable_multiccd: bool = True
-    """Gives two boxes a patch of contacts. With the single point of Isaac Lab's default, a box never comes to rest."""
