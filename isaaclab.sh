@@ -102,7 +102,8 @@ install() {
         fi
         rm -f "$stamp"
         say "Installing Isaac Lab 3.0 and isaaclab_sapg (about 8 GB, a few minutes)"
-        step "$uv" pip install --python "$venv/bin/python" --requirement "$root/requirements.txt" --editable "$root" ||
+        step "$uv" pip install --python "$venv/bin/python" --compile-bytecode \
+            --requirement "$root/requirements.txt" --editable "$root" ||
             fail "The install failed. Check the network and free disk space, and run this again."
         fingerprint >"$stamp"
         say "Ready"

@@ -12,6 +12,7 @@ from typing import Any
 
 import gymnasium as gym
 from isaaclab.cli import load_external_tasks
+from isaaclab.envs import ManagerBasedRLEnvCfg
 from isaaclab.utils import to_dict, validate
 from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
 from isaaclab_tasks.utils import load_cfg_from_registry, resolve_task_config
@@ -21,6 +22,7 @@ import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the pac
 from isaaclab_sapg.ensemble.convert import check_choices_apply, merged, parse_train_cfg, to_ensemble
 from isaaclab_sapg.ensemble.recipes import ALGORITHMS
 from isaaclab_sapg.ensemble.settings import ALGORITHM_CLASS
+from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import DEFAULT_DEVICE, check_device
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
@@ -74,8 +76,8 @@ def load_experiment(
         if key.startswith("env."):
             apply_override(env_cfg, key, text)
     agent_settings = {key: text for key, text in settings.items() if key.startswith("agent.")}
-    train_cfg = _train_cfg(agent_cfg, algo, agent_settings, device)
     _check_env(env_cfg)
+    train_cfg = _train_cfg(agent_cfg, algo, agent_settings, device, env_cfg)
     return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
 
 
@@ -137,7 +139,7 @@ def _sort_overrides(
     return selections, settings, names
 
 
-def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str) -> dict[str, Any]:
+def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str, env_cfg: Any) -> dict[str, Any]:
     """Apply the overrides, and convert the config unless it is an ensemble's already."""
     prefix = "agent.algorithm."
     chosen = {key.removeprefix(prefix): text for key, text in settings.items() if key.startswith(prefix)}
@@ -145,7 +147,11 @@ def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str)
     for key, text in settings.items():
         if not key.startswith(prefix):
             apply_override(agent_cfg, key, text)
+    for name in ("actor", "critic", "algorithm"):
+        if getattr(agent_cfg, name, True) is None:
+            raise InputError(f"agent.{name} cannot be none. Set its keys instead.")
     cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
+    _check_obs_groups(env_cfg, cfg)
     check_device(cfg["device"])
     changes: dict[str, Any] = {}
     for key, text in chosen.items():
@@ -177,6 +183,19 @@ def _check_env(env_cfg: Any) -> None:
     check_range("env.episode_length_s", env_cfg.episode_length_s, above=0)
     with _as_input_error():
         validate(env_cfg)
+
+
+def _check_obs_groups(env_cfg: Any, train_cfg: dict[str, Any]) -> None:
+    """Only the environment knows its groups for certain, but its config tells in the two usual cases."""
+    if isinstance(env_cfg, TaskEnvCfg):
+        available = ["policy"]
+    elif isinstance(env_cfg, ManagerBasedRLEnvCfg):
+        available = [name for name, group in to_dict(env_cfg.observations).items() if group is not None]
+    else:
+        return
+    for role, groups in (train_cfg["obs_groups"] or {}).items():
+        for group in groups:
+            check_choice(f"agent.obs_groups.{role}", group, available)
 
 
 @contextlib.contextmanager

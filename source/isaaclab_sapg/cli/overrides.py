@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from isaaclab_sapg.validation import InputError, as_type, check_key
+from isaaclab_sapg.validation import InputError, as_type, check_key, check_range
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -38,9 +39,15 @@ def apply_override(root: Any, key: str, text: str) -> None:
             raise InputError(f"There is no setting {key}: {prefix} is {owner!r} and has no keys.")
         check_key(prefix, part, children)
         prefix, value = f"{prefix}.{part}", children[part]
-    if is_dataclass(value) and parse_value(text) is not None:
-        raise InputError(f"{key} is a group of settings. Set one of its keys: {', '.join(_children(value))}.")
-    new_value = None if is_dataclass(value) else _convert(key, text, value, _annotation(owner, parts[-1]))
+    declared = _annotation(owner, parts[-1])
+    if not is_dataclass(value):
+        new_value = _convert(key, text, value, declared)
+    elif parse_value(text) is not None:
+        raise InputError(f"{key} is a group of settings. Set one of its keys, such as {next(iter(_children(value)))}.")
+    elif owner is root and is_dataclass(declared) and key.startswith("env."):
+        raise InputError(f"{key} cannot be none. Set its keys instead.")
+    else:
+        new_value = None  # This is how Isaac Lab removes an asset or a manager's term.
     if isinstance(owner, dict):
         owner[parts[-1]] = new_value
     elif isinstance(owner, list):
@@ -70,7 +77,10 @@ def _convert(key: str, text: str, old: Any, declared: Any) -> Any:
         kind = float  # Many configs write 1 for 1.0.
     if kind is str and not isinstance(value, str):
         value = text
-    return as_type(key, value, kind)
+    value = as_type(key, value, kind)
+    if isinstance(value, float) and isinstance(old, int | float) and math.isfinite(old):
+        check_range(key, value)
+    return value
 
 
 def _annotation(owner: Any, name: str) -> Any:

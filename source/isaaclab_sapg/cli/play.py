@@ -39,14 +39,15 @@ def run(argv: list[str]) -> None:
     # These imports take seconds, which --help and a mistyped flag should not wait for.
     from isaaclab_sapg.ensemble.checkpoint import read_checkpoint
 
-    saved = read_checkpoint(path)["ensemble_cfg"]
+    checkpoint = read_checkpoint(path)
+    saved = checkpoint["ensemble_cfg"]
     check_range("--policy_id", args.policy_id, least=0, most=saved["algorithm"]["num_policies"] - 1)
     origin = _origin(path.parent, args.task)
 
     from isaaclab_sapg.ensemble.runner import EnsembleRunner
 
     from .experiment import load_experiment, register_tasks
-    from .simulation import apply_simulation_flags, recorder_cfg, simulate
+    from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
 
     register_tasks(args.external_callback or origin.external_callback)
     overrides = _combine(origin.overrides, args.overrides)
@@ -55,6 +56,7 @@ def run(argv: list[str]) -> None:
     if args.video and not any(override.startswith("env.scene.num_envs=") for override in args.overrides):
         experiment.env_cfg.scene.num_envs = 1  # Only environment 0 is filmed.
     apply_simulation_flags(experiment, args)
+    check_task_fits(checkpoint, experiment)
     suffix = f"_{args.policy_id}" if args.policy_id else ""
     video = None
     if args.video:

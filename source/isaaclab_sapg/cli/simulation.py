@@ -16,7 +16,7 @@ from isaaclab.utils.seed import configure_seed
 from isaaclab_rl.entrypoints.common import close_env, request_determinism, resolve_seed, scoped_torch_backend_flags
 from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
-from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE
+from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE, TaskEnvCfg
 from isaaclab_sapg.validation import InputError, NonFiniteError, check_range
 
 from .experiment import Experiment
@@ -38,6 +38,16 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
         validate_launch(env_cfg, _launcher_args(experiment, args))
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def check_task_fits(checkpoint: dict[str, Any], experiment: Experiment) -> None:
+    """Refuse another task's checkpoint early. Other tasks than ours reveal their sizes only once they run."""
+    cfg, sizes = experiment.env_cfg, (checkpoint["num_observations"], checkpoint["num_actions"])
+    if isinstance(cfg, TaskEnvCfg) and sizes != (cfg.observation_space, cfg.action_space):
+        raise InputError(
+            f"The checkpoint is for {sizes[0]} observations and {sizes[1]} actions, and {experiment.task} has"
+            f" {cfg.observation_space} and {cfg.action_space}. Pass the --task that it was trained on."
+        )
 
 
 def recorder_cfg(env_cfg: Any, **changes: Any) -> VideoRecorderCfg:

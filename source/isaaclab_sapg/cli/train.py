@@ -54,7 +54,7 @@ def run(argv: list[str]) -> None:
     from isaaclab_sapg.ensemble.settings import check_trainable
 
     from .experiment import load_experiment, register_tasks
-    from .simulation import apply_simulation_flags, recorder_cfg, simulate
+    from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
 
     register_tasks(args.external_callback)
     experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, args.device)
@@ -64,7 +64,9 @@ def run(argv: list[str]) -> None:
     learner = parse_train_cfg(cfg)
     check_trainable(learner.algorithm, env_cfg.scene.num_envs, cfg["num_steps_per_env"], learner.is_recurrent)
     if checkpoint is not None:
-        check_same_network(read_checkpoint(checkpoint), learner)
+        saved = read_checkpoint(checkpoint)
+        check_same_network(saved, learner)
+        check_task_fits(saved, experiment)
     video = None
     if args.video:
         video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=args.video_interval)

@@ -11,7 +11,7 @@ from rsl_rl.storage import RolloutStorage
 from rsl_rl.utils import compile_model, resolve_obs_groups
 from tensordict import TensorDict
 
-from isaaclab_sapg.validation import InputError, NonFiniteError, check_range
+from isaaclab_sapg.validation import InputError, NonFiniteError, as_type, check_range
 
 from . import diagnostics, losses
 from .checkpoint import FORMAT_VERSION, check_fits, check_format, check_same_network
@@ -142,7 +142,7 @@ class Ensemble:
         terms = self.trainer.fit(self.minibatches)
         if self.discriminator:
             self.discriminator.fit(self._rollout, self._rng)
-        self._check_weights()
+        self._check_update(terms)
         for model in self.network.models:
             model.update_normalization(self.storage.observations)
         births = self.evolution.step(self.iteration, self.trainer, self._rng) if self.evolution else []
@@ -176,6 +176,7 @@ class Ensemble:
 
     def get_policy(self, policy_id: int = LEADER) -> Policy:
         """Return one policy, the leader by default, with a fresh recurrent state."""
+        policy_id = as_type("policy_id", policy_id, int)
         check_range("policy_id", policy_id, least=0, most=self.cfg.num_policies - 1)
         return Policy(self.actor, policy_id)
 
@@ -187,6 +188,8 @@ class Ensemble:
         return {
             "format_version": FORMAT_VERSION,
             "ensemble_cfg": definition | ({"critic": asdict(critic)} if critic else {}),
+            "num_observations": self.actor.obs_dim,
+            "num_actions": self.actor.output_dim,
             "actor_state_dict": self.actor.state_dict(),
             "critic_state_dict": self.critic.state_dict(),
             "optimizer_state_dict": self.optimizer.state_dict(),
@@ -209,6 +212,8 @@ class Ensemble:
                 check_same_network(loaded_dict, self.train_cfg)
             for name, model in models.items():
                 check_fits(loaded_dict[f"{name}_state_dict"], model, name)
+            if self.discriminator and wanted.get("critic") and "discriminator_state_dict" in loaded_dict:
+                check_fits(loaded_dict["discriminator_state_dict"]["model"], self.discriminator.model, "discriminator")
         for name, model in models.items():
             model.load_state_dict(loaded_dict[f"{name}_state_dict"], strict=strict)
         if wanted.get("optimizer"):
@@ -259,10 +264,11 @@ class Ensemble:
         self._measured |= {f"Ensemble/discriminator_{name}": value for name, value in quality.items()}
         return bonus
 
-    def _check_weights(self) -> None:
-        if not torch.nn.utils.get_total_norm(list(self.network.parameters())).isfinite():
+    def _check_update(self, terms: dict[str, torch.Tensor]) -> None:
+        tensors = [*terms.values(), *self.network.state_dict().values()]
+        if not torch.stack([tensor.isfinite().all() for tensor in tensors]).all():
             raise NonFiniteError(
-                f"The update of iteration {self.iteration} made the weights NaN or infinite, so they were not saved."
+                f"The update of iteration {self.iteration} made the loss or weights NaN or infinite. Nothing was saved."
                 " Lower algorithm.learning_rate or algorithm.reward_scale, or turn obs_normalization on."
             )
 

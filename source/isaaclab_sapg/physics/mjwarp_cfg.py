@@ -5,6 +5,14 @@ from __future__ import annotations
 from isaaclab.utils import configclass
 from isaaclab_newton.physics import MJWarpSolverCfg
 
+from isaaclab_sapg.validation import check_choice, check_range
+
+_CHOICES = {
+    "solver": ("newton", "cg"),
+    "integrator": ("euler", "rk4", "implicit", "implicitfast"),
+    "cone": ("pyramidal", "elliptic"),
+}
+
 
 @configclass
 class CheckedMJWarpSolverCfg(MJWarpSolverCfg):
@@ -14,3 +22,10 @@ class CheckedMJWarpSolverCfg(MJWarpSolverCfg):
 
     integrator: str = "implicitfast"
     """Integrates joint damping implicitly, which stiff position servos need."""
+
+    def validate_config(self) -> None:
+        for key in ("njmax", "nconmax", "iterations", "ls_iterations"):
+            if getattr(self, key) is not None:
+                check_range(f"env.sim.physics.solver_cfg.{key}", getattr(self, key), least=1)
+        for key, choices in _CHOICES.items():
+            check_choice(f"env.sim.physics.solver_cfg.{key}", getattr(self, key), choices)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import MISSING
+from pathlib import Path
 
 from isaaclab.sim import UsdFileCfg
 from isaaclab.utils import configclass
@@ -19,3 +20,7 @@ class BuiltInRobotCfg(UsdFileCfg):
 
     usd_path: str = ""
     """A USD model with the same joint and link names, to use in place of the built-in one."""
+
+    def validate_config(self) -> None:
+        if self.usd_path and "://" not in self.usd_path and not Path(self.usd_path).is_file():
+            raise ValueError(f"The robot's usd_path, {self.usd_path}, does not exist. Unset it for the built-in model.")

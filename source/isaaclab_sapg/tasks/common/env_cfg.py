@@ -7,7 +7,10 @@ from isaaclab.envs import DirectRLEnvCfg
 from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
 from isaaclab.sim import SpawnerCfg
 from isaaclab.utils import configclass
+from isaaclab_newton.physics import NewtonCfg
 from isaaclab_tasks.utils import preset
+
+from isaaclab_sapg.validation import check_range
 
 from .presets import HAS_GPU
 
@@ -61,3 +64,13 @@ class TaskEnvCfg(DirectRLEnvCfg):
 
     fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False)
     """Whether the ``cpu`` preset applies only because no GPU was found."""
+
+    def validate_config(self) -> None:
+        if isinstance(self.sim.physics, NewtonCfg):
+            check_range("env.sim.physics.num_substeps", self.sim.physics.num_substeps, least=1)
+        for name, asset in vars(self.scene).items():
+            for group, actuator in getattr(asset, "actuators", {}).items():
+                for key in ("stiffness", "damping", "armature", "friction", "joint_effort_limit"):
+                    setting = getattr(actuator, key) or 0
+                    lowest = min(setting.values()) if isinstance(setting, dict) else setting
+                    check_range(f"env.scene.{name}.actuators.{group}.{key}", lowest, least=0)

@@ -224,6 +224,10 @@ class ReorientEnvCfg(TaskEnvCfg):
     clip_observations: float = 10.0
 
     def validate_config(self) -> None:
+        super().validate_config()
+        for name in ("robot", "object"):
+            if getattr(self.scene, name) is None:
+                raise ValueError(f"The task needs env.scene.{name}.")
         if not self.object_families:
             raise ValueError(f"env.object_families is empty. Choose from: {', '.join(FAMILIES)}.")
         for family in self.object_families:

@@ -1,0 +1,112 @@
+"""Each mistake gets one short error, before the simulator starts and before anything is written."""
+
+import json
+
+import pytest
+import torch
+from rsl_rl.runners import OnPolicyRunner
+
+from isaaclab_sapg.cli import main
+from tests.support.sim import REORIENT
+from tests.support.toy import ToyEnv, make_runner, ppo_cfg
+
+TRAIN = f"train --task {REORIENT}"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    for name in ("empty", "run", "damaged"):
+        (folder / name).mkdir()
+    for path in ("alone.pt", "run/model_3.pt", "damaged/model_3.pt"):
+        make_runner().save(folder / path)
+    (folder / "run/run.json").write_text(json.dumps({"task": REORIENT, "metadata": {}}))
+    (folder / "damaged/run.json").write_text("{")
+    OnPolicyRunner(ToyEnv(), ppo_cfg()).save(folder / "stock.pt")
+    (folder / "notes.pt").write_text("hello")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("trian", "Did you mean 'train'"),
+        ("train", "--task Isaac-SAPG-Reorient"),
+        ("train --task Isaac-SAPG-Reorent", "Did you mean 'Isaac-SAPG-Reorient'"),
+        (f"{TRAIN} --algo spag", "Did you mean 'sapg'"),
+        (f"{TRAIN} --algo cpo --agent rsl_rl_epo_cfg_entry_point", "contradicts"),
+        (f"{TRAIN} --max_iteration 3", "Did you mean '--max_iterations'"),
+        (f"{TRAIN} --headless", "headless unless"),
+        (f"{TRAIN} --max_iterations 0", "at least 1"),
+        (f"{TRAIN} --max_iterations 1 --max_env_steps 1e6", "not allowed with"),
+        (f"{TRAIN} --num_envs 5", "6 policies cannot train in 5 environments"),
+        (f"{TRAIN} --seed -5", "seed must be at least 0"),
+        (f"{TRAIN} --device gpu", "Use cpu, cuda"),
+        (f"{TRAIN} --device cuda:{torch.cuda.device_count()}", "was asked for"),
+        (f"{TRAIN} --viz opengl", "Invalid --visualizer"),
+        (f"{TRAIN} --video_length 10", "Add --video"),
+        (f"{TRAIN} --video --video_interval 10", "at least the clip's length"),
+        (f"{TRAIN} --external_callback no_such.module", "cannot be imported"),
+        (f"{TRAIN} --run_dir run", "already holds a run"),
+        (f"{TRAIN} --run_dir notes.pt/run", "Cannot create the run folder"),
+        (f"{TRAIN} --checkpoint alone.pt", "trained with algorithm.shared_trunk=False"),
+        (f"{TRAIN} agent.seed 3", "Unexpected argument 'agent.seed'"),
+        (f"{TRAIN} agnet.seed=3", "Did you mean 'agent.seed'"),
+        (f"{TRAIN} presets=cpuu", "Did you mean 'cpu'"),
+        (f"{TRAIN} physics=newton_mjwrap", "Did you mean 'newton_mjwarp'"),
+        (f"{TRAIN} agent.algorithm.num_polices=8", "Did you mean 'num_policies'"),
+        (f"{TRAIN} agent.algoritm.num_policies=8", "Did you mean 'algorithm'"),
+        (f"{TRAIN} agent.algorithm.num_policies=eight", "whole number"),
+        (f"{TRAIN} agent.algorithm.gamma=1.2", "at most 1"),
+        (f"{TRAIN} agent.algorithm.coupling.temperature=0.1", "cpo or ecpo"),
+        (f"{TRAIN} agent.algorithm=3", "group of settings"),
+        (f"{TRAIN} agent.actor=none", "cannot be none"),
+        (f"{TRAIN} agent.num_steps_per_env=2.5", "whole number"),
+        (f"{TRAIN} agent.num_steps_per_env=0", "at least 1"),
+        (f"{TRAIN} agent.actor.hidden_dims=64", "list in square brackets"),
+        (f"{TRAIN} agent.critic.hidden_dims=[64]", "no effect with a shared trunk"),
+        (f"{TRAIN} agent.logger=tensorbord", "Did you mean 'tensorboard'"),
+        (f"{TRAIN} agent.obs_groups.actor=[polcy]", "Did you mean 'policy'"),
+        (f"{TRAIN} env.rewards.reech=1", "Did you mean 'reach'"),
+        (f"{TRAIN} env.rewards.reach=high", "must be a number"),
+        (f"{TRAIN} env.rewards.reach=1e999", "finite"),
+        (f"{TRAIN} env.rewards.reach.x=1", "has no keys"),
+        (f"{TRAIN} env.rewards=none", "cannot be none"),
+        (f"{TRAIN} env.scene.table=none env.scene.object=none", "needs env.scene.object"),
+        (f"{TRAIN} env.scene.num_envs=1.5", "whole number"),
+        (f"{TRAIN} env.goal.lower=[0,0]", "must have 3 entries"),
+        (f"{TRAIN} env.curriculum.factor=2", "at most 1"),
+        (f"{TRAIN} env.object_families=[stick]", "Did you mean 'sticks'"),
+        (f"{TRAIN} env.sim.dt=-1", "above 0"),
+        (f"{TRAIN} env.sim.physics.num_substeps=0", "at least 1"),
+        (f"{TRAIN} env.sim.physics.solver_cfg.njmax=0", "at least 1"),
+        (f"{TRAIN} env.scene.robot.actuators.arm.stiffness=-1", "at least 0"),
+        (f"{TRAIN} env.scene.robot.spawn.usd_path=missing.usd", "does not exist"),
+        (f"{TRAIN} env.video_camera.resolution=[641,480]", "even"),
+        ("train --task Isaac-Cartpole --algo epo --num_envs 16", "64 policies cannot train in 16"),
+        ("train --task Isaac-Cartpole-Camera", "CNNModel"),
+        ("play", "There is no run under"),
+        ("play --checkpoint run/model_4.pt", "Did you mean 'run/model_3.pt'"),
+        ("play --checkpoint empty", "holds no model_"),
+        ("play --checkpoint notes.pt", "not a checkpoint"),
+        ("play --checkpoint stock.pt", "stock rsl_rl"),
+        ("play --checkpoint alone.pt", "Pass --task"),
+        ("play --checkpoint damaged", "run.json is damaged"),
+        ("play --checkpoint run --policy_id 6", "at most 5"),
+        ("play --checkpoint run agent.algorithm.num_policies=3", "checkpoint defines the agent"),
+        ("play --checkpoint run", "3 observations and 2 actions"),
+    ],
+)
+def test_error(command, expected, folder, monkeypatch, capsys):
+    def no_simulator(*args):
+        pytest.fail("the simulator was started")
+
+    monkeypatch.setattr("isaaclab_sapg.cli.simulation.launch_simulation", no_simulator)
+    monkeypatch.chdir(folder)
+    before = sorted(folder.rglob("*"))
+    assert main(command.split()) == 2
+    message = capsys.readouterr().err.strip().splitlines()[-1]
+    assert message.startswith("error: ")
+    assert expected in message
+    assert len(message) < 400
+    assert sorted(folder.rglob("*")) == before

@@ -1,0 +1,48 @@
+from isaaclab_sapg.cli.experiment import load_experiment
+from isaaclab_sapg.cli.runs import create_run_folder, find_checkpoint
+from tests.support.sim import REORIENT
+
+
+def test_overrides_take_the_settings_types():
+    overrides = [
+        *("env.rewards.reach=7", "env.scene.num_envs=1e2", "env.goal.lower=[-0.1,0,0.7]", "agent.run_name=007"),
+        *("env.object_families=[cube,big]", "agent.algorithm.learning_rate=1e-5", "agent.algorithm.desired_kl=none"),
+        *("env.scene.robot.actuators.hand.friction=0.01", "agent.actor.hidden_dims=[8,4]", "agent.clip_actions=null"),
+    ]
+    experiment = load_experiment(REORIENT, "cpo", None, overrides, "cpu")
+    env, agent = experiment.env_cfg, experiment.train_cfg
+    assert repr((env.rewards.reach, env.scene.num_envs, env.goal.lower)) == "(7.0, 100, (-0.1, 0.0, 0.7))"
+    assert (env.object_families, env.scene.robot.actuators["hand"].friction) == (["cube", "big"], 0.01)
+    assert (agent["run_name"], agent["actor"]["hidden_dims"], agent["clip_actions"]) == ("007", [8, 4], None)
+    assert (agent["algorithm"]["learning_rate"], agent["algorithm"]["desired_kl"]) == (1e-5, None)
+    assert agent["algorithm"]["coupling"]["beta"] == 0.001
+
+
+def test_the_cpu_preset_is_announced_recorded_and_can_be_declined():
+    chosen = load_experiment(REORIENT, "sapg", None, [], "cpu")
+    assert "presets=cpu" in chosen.notice
+    assert "presets=cpu" in chosen.overrides
+    assert chosen.env_cfg.sim.device == chosen.train_cfg["device"] == "cpu"
+    assert chosen.env_cfg.scene.num_envs < 1000
+    declined = load_experiment(REORIENT, "sapg", None, ["presets=paper"], "cpu")
+    assert (declined.notice, declined.env_cfg.scene.num_envs) == (None, 24_576)
+
+
+def test_a_stock_task_is_converted_with_its_own_settings_and_the_overrides():
+    overrides = ["agent.algorithm.gamma=0.9", "agent.algorithm.coupling.temperature=0.5", "agent.actor.activation=tanh"]
+    cfg = load_experiment("Isaac-Cartpole", "cpo", None, [*overrides, "env.episode_length_s=2.5"], "cpu").train_cfg
+    algorithm = cfg["algorithm"]
+    assert (algorithm["gamma"], algorithm["coupling"]["temperature"], algorithm["entropy_coef"]) == (0.9, 0.5, 0.005)
+    assert (cfg["actor"]["activation"], cfg["actor"]["hidden_dims"]) == ("tanh", [32, 32])
+    assert cfg["experiment_name"] == "cartpole_cpo"
+
+
+def test_runs_started_in_one_second_get_their_own_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len({create_run_folder(None, "task", "name") for _ in range(4)}) == 4
+
+
+def test_a_run_folders_last_checkpoint_is_found_by_number(tmp_path):
+    for name in ("model_9.pt", "model_100.pt", "model_20.pt", "model_best.pt"):
+        (tmp_path / name).touch()
+    assert find_checkpoint(str(tmp_path), None).name == "model_100.pt"

@@ -1,0 +1,88 @@
+"""The project's own files, and isaaclab.sh."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+
+ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def test_extension_toml_matches_pyproject():
+    package = tomllib.loads((ROOT / "extension.toml").read_text())["package"]
+    assert all(package[key] == PROJECT[key] for key in ("version", "description", "keywords", "readme"))
+    assert (package["title"], package["author"]) == (PROJECT["name"], PROJECT["authors"][0]["name"])
+
+
+def test_requirements_pin_everything_that_the_project_asks_for():
+    lines = [Requirement(line) for line in (ROOT / "requirements.txt").read_text().splitlines() if line[0] != "#"]
+    pins = {pin.name.lower(): str(pin.specifier).removeprefix("==") for pin in lines}
+    for wanted in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dev"]):
+        assert pins[wanted.name.lower()] in wanted.specifier
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """The real script, in a project with nothing to install but itself."""
+    clone = tmp_path / "a clone"
+    (clone / "scripts").mkdir(parents=True)
+    shutil.copy(ROOT / "isaaclab.sh", clone)
+    (clone / "requirements.txt").write_text("six\n")
+    (clone / "pyproject.toml").write_text('[project]\nname = "tiny"\nversion = "1"\n[tool.setuptools]\npackages = []\n')
+    (clone / "scripts/where.py").write_text("import six, sys; print(sys.prefix, sys.argv[1:]); sys.exit(7)")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python3.12").symlink_to(Path(sys.executable).resolve())
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:/usr/bin:/bin")
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"):
+        monkeypatch.delenv(name, raising=False)
+    return clone
+
+
+def launch(clone, *arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": clone.parent} | options
+    return subprocess.Popen([clone / "isaaclab.sh", *arguments], **options)
+
+
+@pytest.mark.integration
+def test_script_installs_recovers_and_passes_everything_on(clone):
+    with launch(clone, "-p", "-c", "pass") as interrupted:
+        assert any("Installing Isaac Lab" in line for line in interrupted.stderr)
+        interrupted.terminate()
+    assert interrupted.returncode != 0
+    assert not (clone / ".venv/.installed").exists()
+
+    for installs in (True, False):
+        process = launch(clone, "-p", "scripts/where.py", "a b", "$HOME")
+        output, progress = process.communicate()
+        assert (process.returncode, output) == (7, f"{clone / '.venv'} ['a b', '$HOME']\n")
+        assert ("Ready" in progress) is installs
+
+    with launch(clone, "-p", "-u", "-c", "import os, time; print(os.getpid()); time.sleep(60)") as process:
+        assert int(process.stdout.readline()) == process.pid
+        process.send_signal(signal.SIGUSR1)
+    assert process.returncode == -signal.SIGUSR1
+
+    (clone / "requirements.txt").write_text("six\niniconfig\n")
+    assert launch(clone, "-p", "-c", "import iniconfig; print('ok')").communicate()[0] == "ok\n"
+
+
+@pytest.mark.integration
+def test_script_uses_an_active_environment_that_has_isaac_lab(clone):
+    process = launch(clone, "-p", "-c", "import sys; print(sys.prefix)", env={**os.environ, "VIRTUAL_ENV": sys.prefix})
+    assert process.communicate() == (f"{sys.prefix}\n", "")
+    assert not (clone / ".venv").exists()
+
+
+@pytest.mark.integration
+def test_script_never_deletes_an_environment_of_the_users(clone):
+    (clone / ".venv").mkdir()
+    (clone / ".venv/precious").touch()
+    assert "was not made by this script" in launch(clone, "-p", "-c", "pass").communicate()[1]
+    assert (clone / ".venv/precious").exists()
