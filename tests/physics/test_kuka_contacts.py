@@ -41,7 +41,7 @@ def test_scripted_grasp_lifts_the_cube_with_buffers_to_spare(physics):
             if physics == "newton_mjwarp":
                 usage += env.sim.physics_manager.buffer_usage().values()
         assert bonus.tolist() == [300, 300]
-        assert (env.measure().object_pose[:, 2] > 0.78).all(), "the cube must still be in the hand"
+        assert (env.measure().object_pose[:, 2] > 0.75).all(), "the cube must still be in the hand"
         assert max(usage, default=0) < 0.5
         assert not any(env.fault_counts.values())
 

@@ -54,6 +54,6 @@ def grasp_actions(env):
         for step in range(1, moving + waiting + 1):
             wanted = start.lerp(end, 0.5 - 0.5 * np.cos(np.pi * min(step / moving, 1)))
             actions = 2 * (wanted - lower) / (upper - lower) - 1
-            wanted -= 0.3 * env.robot.data.joint_vel.torch  # The arm rings unless the controller damps it.
+            wanted[:, :4] -= 0.3 * env.robot.data.joint_vel.torch[:, :4]  # The heavy joints ring unless damped.
             actions[:, :7] = (wanted - env.joint_targets)[:, :7] * 6
             yield actions

@@ -78,11 +78,13 @@ def test_actions(env):
     env.joint_targets[:, :2] = torch.tensor([0.0, 2.0])
     env.step(torch.full_like(before, 50.0))
     assert env.joint_targets[0, :2].tolist() == pytest.approx([1 / 6, 2.0944], abs=1e-4)
+    env.step(torch.full_like(before, torch.nan))
+    assert env.joint_targets[0, :2].tolist() == pytest.approx([1 / 6, 2.0944], abs=1e-4)
 
 
 def test_gravity_acts_on_the_object_but_not_on_the_robot(env):
     turn_arm_away(env)
-    place_object(env, IN_THE_AIR)
+    place_object(env, (0.0, 0.2, 1.2))
     hold = torch.zeros_like(env.joint_targets)
     lower, upper = env.robot.data.joint_pos_limits.torch.unbind(-1)
     hold[:, 7:] = (2 * (env.joint_targets - lower) / (upper - lower) - 1)[:, 7:]
@@ -164,17 +166,15 @@ def test_a_tumbling_box_does_not_diverge(env):
     assert env.object.data.root_com_vel_w.torch[:, 3:].norm(dim=1).max() < 90
 
 
-@pytest.mark.parametrize("fault", ["object", "joint", "action"])
+@pytest.mark.parametrize("fault", ["object", "joint"])
 def test_a_diverged_environment_is_reset_and_counted(env, fault):
     before, actions = env.fault_counts["diverged"].item(), torch.zeros_like(env.joint_targets)
     if fault == "object":
         place_object(env, IN_THE_AIR, velocity=torch.tensor([0, 0, torch.nan, 0])[:, None].expand(4, 6))
-    elif fault == "joint":
+    else:
         env.robot.write_joint_velocity_to_sim_index(
             velocity=actions.index_fill(0, torch.tensor(2).to(env.device), 1e30)
         )
-    else:
-        actions[2] = torch.nan
     obs, rewards, terminated, _, extras = env.step(actions)
     assert terminated.tolist() == [False, False, True, False]
     assert obs["policy"].isfinite().all()

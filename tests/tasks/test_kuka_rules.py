@@ -105,7 +105,11 @@ def test_curriculum():
 def test_paper_preset_has_the_papers_settings(algo):
     env, agent = resolve_task_config(REORIENT, f"rsl_rl_{algo}_cfg_entry_point", overrides=["presets=paper"])
     a = agent.algorithm
-    assert (env.scene.num_envs, agent.num_steps_per_env, env.episode_length_s / env.sim.dt) == (24_576, 16, 600)
+    assert (env.scene.num_envs, agent.num_steps_per_env, env.episode_length_s / env.sim.dt / env.decimation) == (
+        24_576,
+        16,
+        600,
+    )
     assert (agent.actor.rnn_type, agent.actor.rnn_hidden_dim, agent.actor.hidden_dims) == ("lstm", 768, [768, 512, 256])
     assert (a.learning_rate, a.desired_kl, a.clip_param, a.num_learning_epochs) == (1e-4, 0.016, 0.1, 2)
     assert (a.gamma, a.lam, a.value_loss_coef, a.reward_scale, a.entropy_coef) == (0.99, 0.95, 2, 0.01, 0)

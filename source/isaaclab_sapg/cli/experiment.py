@@ -26,6 +26,7 @@ from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import DEFAULT_DEVICE, check_device
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
+from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
 from .overrides import apply_override, parse_value
 
 DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
@@ -56,12 +57,14 @@ def load_experiment(
     check_choice("--algo", algo, ALGORITHMS)
     if device is not None:
         check_device(device)
-    device = "cuda:0" if device == "cuda" else device or DEFAULT_DEVICE
+    wants_native = NATIVE_PRESET in _selected_names(overrides)
+    device = "cuda:0" if device == "cuda" else device or ("cpu" if wants_native else DEFAULT_DEVICE)
     task = task.split(":")[-1]
     agent = _agent_key(task, algo, agent)
     with contextlib.redirect_stdout(io.StringIO()):
         groups = _preset_groups(task, agent)
-        selections, settings, names = _sort_overrides(overrides, groups)
+        selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
+        names = _selected_names(overrides)
         notice = None
         if all(any(size in choices for choices in groups.values()) for size in _SIZES) and not names & _SIZES:
             size = "presets=cpu" if device == "cpu" else "presets=paper"
@@ -72,11 +75,15 @@ def load_experiment(
             env_cfg, agent_cfg = resolve_task_config(task, agent, play_mode=play, overrides=selections)
 
     env_cfg.sim.device = device
+    chose_physics = any(names & choices.keys() for path, choices in groups.items() if "physics" in path)
+    if wants_native or (device == "cpu" and not chose_physics):
+        use_native_mujoco(env_cfg, asked=wants_native)
     for key, text in settings.items():
         if key.startswith("env."):
             apply_override(env_cfg, key, text)
     agent_settings = {key: text for key, text in settings.items() if key.startswith("agent.")}
     _check_env(env_cfg)
+    check_native_mujoco(env_cfg)
     train_cfg = _train_cfg(agent_cfg, algo, agent_settings, device, env_cfg)
     return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
 
@@ -116,18 +123,21 @@ def _preset_groups(task: str, agent: str) -> dict[str, dict[str, Any]]:
     }
 
 
-def _sort_overrides(
-    overrides: list[str], groups: dict[str, dict[str, Any]]
-) -> tuple[list[str], dict[str, str], set[str]]:
-    """Return the overrides that select presets, those that set values, and the names of the selected presets."""
-    selections, settings, names = [], {}, set()
+def _selected_names(overrides: list[str]) -> set[str]:
+    """Return the names of the presets that the overrides select."""
+    pairs = (override.partition("=")[::2] for override in overrides)
+    return {name.strip() for key, text in pairs if key in (*_SELECTORS, "env.sim.physics") for name in text.split(",")}
+
+
+def _sort_overrides(overrides: list[str], groups: dict[str, dict[str, Any]]) -> tuple[list[str], dict[str, str]]:
+    """Return the overrides that select presets, and those that set values."""
+    selections, settings = [], {}
     for override in overrides:
         key, _, text = override.partition("=")
         if key in _SELECTORS:
             choices = {name for path, group in groups.items() for name in group if key == "presets" or key in path}
             for name in text.split(","):
                 check_choice(key, name.strip(), sorted(choices - {"default"}) or ["default"])
-                names.add(name.strip())
             selections.append(override)
         elif text in groups.get(key, ()):
             selections.append(override)
@@ -136,7 +146,7 @@ def _sort_overrides(
         else:
             starts = [*_SELECTORS, f"env.{key.partition('.')[2] or key}", f"agent.{key.partition('.')[2] or key}"]
             raise InputError(f"There is no setting {key}. {suggest(key, starts)}")
-    return selections, settings, names
+    return selections, settings
 
 
 def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str, env_cfg: Any) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from isaaclab.utils.seed import configure_seed
 from isaaclab_rl.entrypoints.common import close_env, request_determinism, resolve_seed, scoped_torch_backend_flags
 from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
+from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE, TaskEnvCfg
 from isaaclab_sapg.validation import InputError, NonFiniteError, check_range
 
@@ -38,6 +39,7 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
         validate_launch(env_cfg, _launcher_args(experiment, args))
     except ValueError as error:
         raise InputError(str(error)) from error
+    prepare_physx(env_cfg.sim.physics)
 
 
 def check_task_fits(checkpoint: dict[str, Any], experiment: Experiment) -> None:
@@ -73,8 +75,9 @@ def simulate(
         cuda_matmul_allow_tf32=True, cudnn_allow_tf32=True, cudnn_deterministic=False, cudnn_benchmark=False
     )
     with fast_math, launch_simulation(env_cfg, _launcher_args(experiment, args)):
-        env = gym.make(experiment.task, cfg=env_cfg)
+        env = None
         try:
+            env = gym.make(experiment.task, cfg=env_cfg)
             if video is not None:
                 # Imported late, like the environment itself: with Isaac Sim, USD must not load before the app.
                 from isaaclab_sapg.tasks.common.video import MirrorRecorder
@@ -90,7 +93,8 @@ def simulate(
         except (InputError, NonFiniteError) as error:
             failure = error  # Isaac Lab would print a traceback for an exception that passes through it.
         finally:
-            close_env(env)
+            if env is not None:
+                close_env(env)
     if failure is not None:
         raise failure
 

@@ -55,9 +55,11 @@ class PerWorldBoundsSolver(SolverMuJoCo):
 class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
     """Runs :class:`PerWorldBoundsSolver`, and reports overflows on request instead of a line per world and step."""
 
+    solver_class = PerWorldBoundsSolver
+
     @classmethod
     def _create_solver(cls, model: Model, solver_cfg: MJWarpSolverCfg) -> SolverMuJoCo:
-        solver = PerWorldBoundsSolver(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
+        solver = cls.solver_class(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
         solver.update_bounds()
         solver.mjw_model.opt.warn_overflow = False
         return solver

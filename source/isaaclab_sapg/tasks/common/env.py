@@ -11,6 +11,8 @@ import torch
 from isaaclab.envs import DirectRLEnv
 from isaaclab.envs.common import VecEnvStepReturn
 
+from isaaclab_sapg.physics.physx import prepare_physx
+
 from .env_cfg import MIRROR_SOURCE, TaskEnvCfg
 from .presets import HAS_GPU, check_device
 from .video import MirrorRecorder
@@ -33,6 +35,7 @@ class TaskEnv(DirectRLEnv):
         if not HAS_GPU and not any(arg.partition("=")[0] == "--device" for arg in sys.orig_argv):
             cfg.sim.device = "cpu"
         check_device(cfg.sim.device)
+        prepare_physx(cfg.sim.physics)
         if cfg.fell_back_to_cpu:
             print(f"[INFO] No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
         super().__init__(cfg, render_mode, **kwargs)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 import warp as wp
-from isaaclab.utils import replace, validate
+from isaaclab.utils import validate
 from isaaclab.utils.math import (
     random_orientation,
     sample_log_uniform,
@@ -15,6 +15,7 @@ from isaaclab.utils.math import (
     unscale_transform,
 )
 
+from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.tasks.common.env import TaskEnv
 from isaaclab_sapg.tasks.common.mirror import Marker
@@ -60,19 +61,15 @@ class KukaEnv(TaskEnv):
     def __init__(self, cfg: ReorientEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
         validate(cfg)
         pool = object_pool(cfg.object_families)
-        cube = cfg.scene.object.spawn
-        # Videos are drawn from the stage, so the box on it has environment 0's shape.
-        cfg.scene.object.spawn = replace(cube, size=tuple(s * side for s, side in zip(pool[0], cube.size, strict=True)))
-        try:
+        cube = cfg.scene.object.spawn.size
+        sizes = [tuple(factor * side for factor, side in zip(scale, cube, strict=True)) for scale in pool]
+        with boxes_in_rotation(self, cfg, "object", sizes):
             super().__init__(cfg, render_mode, **kwargs)
-        finally:
-            cfg.scene.object.spawn = cube
 
         count, device = self.num_envs, self.device
         self.robot, self.object = self.scene["robot"], self.scene["object"]
         self.object_scale = torch.tensor(pool, device=device)[torch.arange(count, device=device) % len(pool)]
-        self.object_size = self.object_scale * torch.tensor(cube.size, device=device)
-        self.sim.physics_manager.resize_boxes(self.object, self.object_size)
+        self.object_size = self.object_scale * torch.tensor(cube, device=device)
         corners = torch.tensor(KEYPOINT_SIGNS, device=device) * self.object_size[:, None] / 2
         self._keypoint_offsets = cfg.goal.keypoint_scale * corners
         self._hand_links = torch.tensor(
@@ -125,7 +122,7 @@ class KukaEnv(TaskEnv):
         return [Marker(goal_frame(size), goal), Marker(corner_dots(size), self.object.data.root_link_pose_w.torch[0])]
 
     def _pre_physics_step(self, actions: torch.Tensor) -> None:
-        actions = actions.clamp(-1, 1)
+        actions = actions.nan_to_num(0.0).clamp(-1, 1)
         targets = unscale_transform(actions, self._lower, self._upper)
         arm = slice(NUM_ARM_JOINTS)
         targets[:, arm] = self.joint_targets[:, arm] + self.cfg.arm_speed * self.step_dt * actions[:, arm]

@@ -7,12 +7,11 @@ from isaaclab.actuators import ImplicitActuatorCfg
 from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim.spawners.materials import RigidBodyMaterialBaseCfg
-from isaaclab.utils import configclass
-from isaaclab_newton.physics import NewtonCfg, NewtonShapeCfg
+from isaaclab.utils import configclass, replace
 from isaaclab_newton.sim.schemas import MujocoCollisionCfg, MujocoRigidBodyCfg, NewtonArticulationCfg
-from isaaclab_tasks.utils import PresetCfg
+from isaaclab_physx.sim.schemas import PhysxArticulationCfg, PhysxCollisionCfg, PhysxRigidBodyCfg
 
-from isaaclab_sapg.physics.mjwarp_cfg import CheckedMJWarpSolverCfg
+from isaaclab_sapg.physics.presets import by_engine, physics_presets
 from isaaclab_sapg.robots.kuka_allegro import KUKA_ALLEGRO
 from isaaclab_sapg.robots.spawner_cfg import BuiltInRobotCfg
 from isaaclab_sapg.tasks.common.env_cfg import GROUND_CFG, TaskEnvCfg, VideoCameraCfg
@@ -24,18 +23,15 @@ from .objects import FAMILIES
 CONTROL_DT = 1 / 60
 _ARM_POSE = (-1.571, 1.571, 0.0, 1.376, 0.0, 1.485, 2.358)
 
-# MuJoCo's default contact is so soft that a finger sinks centimetres into a 50 g box.
-_FIRM_CONTACT = MujocoCollisionCfg(solref=(CONTROL_DT, 1.0), solimp=(0.98, 0.995, 0.001, 0.5, 2.0))
-
-
-@configclass
-class KukaPhysicsCfg(PresetCfg):
-    newton_mjwarp = NewtonCfg(
-        solver_cfg=CheckedMJWarpSolverCfg(nconmax=48, njmax=192),
-        default_shape_cfg=NewtonShapeCfg(gap=0.0),
-        num_substeps=2,
-    )
-    default = newton_mjwarp
+_CONTACT = [
+    # MuJoCo's default contact is so soft that a finger sinks centimetres into a 50 g box.
+    MujocoCollisionCfg(solref=(CONTROL_DT, 1.0), solimp=(0.98, 0.995, 0.001, 0.5, 2.0)),
+]
+_PHYSX_CONTACT = [PhysxCollisionCfg(contact_offset=0.002, rest_offset=0.0)]
+_COLLIDER = by_engine(*([sim_utils.UsdPhysicsCollisionCfg(), *contact] for contact in (_CONTACT, _PHYSX_CONTACT)))
+_PHYSX_ITERATIONS = {"solver_position_iteration_count": 8, "solver_velocity_iteration_count": 0}
+_PHYSX_BODY = PhysxRigidBodyCfg(max_depenetration_velocity=1000.0, **_PHYSX_ITERATIONS)
+_PHYSX_LINK = replace(_PHYSX_BODY, disable_gravity=True, linear_damping=0.01, angular_damping=0.01)
 
 
 @configclass
@@ -46,9 +42,12 @@ class KukaSceneCfg(InteractiveSceneCfg):
         prim_path="{ENV_REGEX_NS}/Robot",
         spawn=BuiltInRobotCfg(
             description="kuka_allegro.KUKA_ALLEGRO",
-            rigid_props=[MujocoRigidBodyCfg(gravcomp=1.0)],
-            collision_props=[_FIRM_CONTACT],
-            articulation_props=[NewtonArticulationCfg(self_collision_enabled=False)],
+            rigid_props=by_engine([MujocoRigidBodyCfg(gravcomp=1.0)], [_PHYSX_LINK]),
+            collision_props=by_engine(_CONTACT, _PHYSX_CONTACT),
+            articulation_props=by_engine(
+                [NewtonArticulationCfg(self_collision_enabled=False)],
+                [PhysxArticulationCfg(enabled_self_collisions=False, **_PHYSX_ITERATIONS)],
+            ),
         ),
         init_state=ArticulationCfg.InitialStateCfg(
             pos=(0.0, 0.8, 0.0),
@@ -87,7 +86,7 @@ class KukaSceneCfg(InteractiveSceneCfg):
         prim_path="{ENV_REGEX_NS}/Table",
         spawn=sim_utils.CuboidCfg(
             size=(0.475, 0.4, 0.3),
-            collision_props=[sim_utils.UsdPhysicsCollisionCfg(), _FIRM_CONTACT],
+            collision_props=_COLLIDER,
             visual_material=sim_utils.PreviewSurfaceCfg(diffuse_color=(0.55, 0.38, 0.22)),
         ),
         init_state=AssetBaseCfg.InitialStateCfg(pos=(0.0, 0.0, 0.38)),
@@ -97,9 +96,11 @@ class KukaSceneCfg(InteractiveSceneCfg):
         prim_path="{ENV_REGEX_NS}/Object",
         spawn=sim_utils.CuboidCfg(
             size=(0.05, 0.05, 0.05),
-            rigid_props=[sim_utils.UsdPhysicsRigidBodyCfg()],
+            rigid_props=by_engine(
+                [sim_utils.UsdPhysicsRigidBodyCfg()], [sim_utils.UsdPhysicsRigidBodyCfg(), _PHYSX_BODY]
+            ),
             mass_props=[sim_utils.MassCfg(density=400.0)],
-            collision_props=[sim_utils.UsdPhysicsCollisionCfg(), _FIRM_CONTACT],
+            collision_props=_COLLIDER,
             visual_material=sim_utils.PreviewSurfaceCfg(diffuse_color=(0.03, 0.25, 0.9)),
         ),
         init_state=RigidObjectCfg.InitialStateCfg(pos=(0.0, 0.0, 0.63)),
@@ -186,7 +187,7 @@ class ResetCfg:
 class ReorientEnvCfg(TaskEnvCfg):
     """Pick a box up and bring it to one pose after another."""
 
-    decimation: int = 1
+    decimation: int = 2
     episode_length_s: float = 10.0
     """The time allowed for each goal [s]."""
     is_finite_horizon: bool = True
@@ -196,8 +197,9 @@ class ReorientEnvCfg(TaskEnvCfg):
 
     sim: sim_utils.SimulationCfg = sim_utils.SimulationCfg(
         device=DEFAULT_DEVICE,
-        dt=CONTROL_DT,
-        physics=KukaPhysicsCfg(),
+        dt=CONTROL_DT / 2,
+        render_interval=2,
+        physics=physics_presets(nconmax=48, njmax=192),
         physics_material=RigidBodyMaterialBaseCfg(static_friction=1.0, dynamic_friction=1.0),
     )
     scene: KukaSceneCfg = KukaSceneCfg(num_envs=sized(paper=24_576, cpu=384), env_spacing=2.5)

@@ -1,0 +1,35 @@
+"""The backends that every task offers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from isaaclab.physics import PhysxAutoCfg
+from isaaclab_newton.physics import NewtonCfg, NewtonShapeCfg
+from isaaclab_ov.physics import OvPhysxCfg
+from isaaclab_physx.physics import PhysxCfg
+from isaaclab_tasks.utils import preset
+
+from .mjwarp_cfg import CheckedMJWarpSolverCfg
+from .mujoco_cpu_cfg import on_native_mujoco
+
+
+def physics_presets(nconmax: int, njmax: int) -> Any:
+    """Return the value for ``sim.physics``. The arguments size MuJoCo Warp's buffers, per world."""
+    solver = CheckedMJWarpSolverCfg(nconmax=nconmax, njmax=njmax)
+    mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0))
+    isaacsim_physx, ovphysx = PhysxCfg(bounce_threshold_velocity=0.2), OvPhysxCfg()
+    return preset(
+        default=mjwarp if torch.cuda.is_available() else on_native_mujoco(mjwarp, fall_back=True),
+        newton_mjwarp=mjwarp,
+        mujoco_cpu=on_native_mujoco(mjwarp, fall_back=False),
+        physx=PhysxAutoCfg(isaacsim_physx=isaacsim_physx, ovphysx=ovphysx),
+        isaacsim_physx=isaacsim_physx,
+        ovphysx=ovphysx,
+    )
+
+
+def by_engine(mujoco: Any, physx: Any) -> Any:
+    """Return a config value that the two engines spell differently."""
+    return preset(default=mujoco, physx=physx, isaacsim_physx=physx, ovphysx=physx)
