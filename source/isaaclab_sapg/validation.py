@@ -7,6 +7,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -52,6 +53,21 @@ def check_range(
         bounds = {"at least": least, "above": above, "at most": most}
         wanted = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
         raise InputError(f"{name} must be {wanted}, not {value}.")
+
+
+def check_settings(prefix: str, cfg: Any, keys: str, **bounds: float) -> None:
+    """Apply :func:`check_range` to the settings of ``cfg`` named in ``keys``, and to each entry of a tuple or dict.
+
+    A setting that is None passes. One whose name ends in ``_range`` must also be in rising order.
+    """
+    for key in keys.split():
+        setting = attrgetter(key)(cfg)
+        values = list(setting.values()) if isinstance(setting, Mapping) else setting
+        for value in values if isinstance(values, list | tuple) else [values]:
+            if value is not None:
+                check_range(f"{prefix}.{key}", value, **bounds)
+        if key.endswith("_range") and values[0] > values[1]:
+            raise InputError(f"{prefix}.{key} must be (low, high), not {values}.")
 
 
 def check_key(prefix: str, key: str, known: Iterable[str]) -> None:

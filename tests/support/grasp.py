@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from scipy.optimize import least_squares
 
+from isaaclab_sapg.robots.kinematics import link_poses
 from isaaclab_sapg.robots.kuka_allegro import KUKA_ALLEGRO
-from tests.support.kinematics import link_frames, point
 
 CUBE = np.array([0.0, 0.0, 0.555])
-LOWER, UPPER = np.array([joint.limits for joint in KUKA_ALLEGRO.hinges]).T
+_BASE = np.array([0.0, 0.8, 0.0])
+LOWER, UPPER = np.array([joint.limits for joint in KUKA_ALLEGRO.movable_joints]).T
 _SEED = np.array([-1.571, 1.571, 0, 1.376, 0, 1.485, 2.358, *[0, 0.8, 0.6, 0.3] * 2, 0, 0, 0, 0, 1.3, 0.3, 0.3, 0.5])
 # The centre of each pad, and where it goes: the side of the cube, and the place along that side.
 _PADS = (("index", 0.025, -1, 0.014), ("middle", 0.025, -1, -0.014), ("thumb", 0.04, 1, 0.0))
@@ -22,12 +23,11 @@ def _solve(start, free, half_gap, height):
     def residuals(values):
         q = start.copy()
         q[free] = values
-        frames = link_frames(KUKA_ALLEGRO, q, base=(0, 0.8, 0))
-        errors = [
-            point(frames, f"{finger}_link_3", (reach, 0, 0)) - CUBE - (along, side * half_gap, height)
-            for finger, reach, side, along in _PADS
-        ]
-        palm_down = frames["palm_link"][1][:, 2] - (0, 0, -1)
+        poses, errors = link_poses(KUKA_ALLEGRO, q), []
+        for finger, reach, side, along in _PADS:
+            position, rotation = poses[f"{finger}_link_3"]
+            errors.append(_BASE + position + rotation.apply((reach, 0, 0)) - CUBE - (along, side * half_gap, height))
+        palm_down = poses["palm_link"][1].apply((0, 0, 1)) - (0, 0, -1)
         return np.concatenate((*errors, 0.02 * palm_down, 0.003 * (q - start)))
 
     q = start.copy()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Literal
 
-from isaaclab_sapg.validation import InputError, as_type, check_range
+from isaaclab_sapg.validation import InputError, as_type, check_range, check_settings
 
 ALGORITHM_CLASS = "isaaclab_sapg.ensemble.algorithm:Ensemble"
 
@@ -132,9 +132,7 @@ def parse_algorithm(cfg: dict[str, Any]) -> AlgorithmCfg:
             raise InputError(f"{feature} (algorithm.{key}) is not supported in an ensemble. Turn it off.")
     settings = as_type("algorithm", {key: cfg[key] for key in cfg if key not in _UNSUPPORTED}, AlgorithmCfg)
     for bounds, keys in _RANGES:
-        for key in keys.split():
-            if (value := attrgetter(key)(settings)) is not None:
-                check_range(f"algorithm.{key}", value, **bounds)
+        check_settings("algorithm", settings, keys, **bounds)
     check_range("algorithm.discriminator.hidden_dims", min(settings.discriminator.hidden_dims, default=0), least=1)
     _check_consistent(settings)
     return settings

@@ -117,7 +117,7 @@ class NativeStepper:
         self.model_changed = False
 
     def _per_world_fields(self) -> Iterator[tuple[str | None, str, np.ndarray]]:
-        """Yield each real-valued field that MuJoCo Warp keeps per world: its struct, its name, and ``[N or 1, size]``."""
+        """Yield each real field that MuJoCo Warp keeps per world: its struct, its name, and ``[N or 1, size]``."""
         template = self._workers[0].model
         for group in (None, "opt", "stat"):
             batched, native = (getattr(m, group) if group else m for m in (self._model, template))

@@ -15,10 +15,10 @@ from .mjwarp_cfg import CheckedMJWarpSolverCfg
 from .mujoco_cpu_cfg import on_native_mujoco
 
 
-def physics_presets(nconmax: int, njmax: int) -> Any:
-    """Return the value for ``sim.physics``. The arguments size MuJoCo Warp's buffers, per world."""
+def physics_presets(nconmax: int, njmax: int, **shape_defaults: float) -> Any:
+    """Return the value for ``sim.physics``. The counts size MuJoCo Warp's buffers, per world."""
     solver = CheckedMJWarpSolverCfg(nconmax=nconmax, njmax=njmax)
-    mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0))
+    mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0, **shape_defaults))
     isaacsim_physx, ovphysx = PhysxCfg(bounce_threshold_velocity=0.2), OvPhysxCfg()
     return preset(
         default=mjwarp if torch.cuda.is_available() else on_native_mujoco(mjwarp, fall_back=True),

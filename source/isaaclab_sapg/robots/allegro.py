@@ -1,21 +1,25 @@
-"""Wonik Robotics' Allegro hand, with the figures of the IsaacGymEnvs description.
+"""Wonik Robotics' Allegro hand, with the figures of the IsaacGymEnvs descriptions.
 
-That description's finger inertia tensors are physically impossible, so only their diagonals are kept.
+The hand on its own and the one on the Kuka arm have different masses there. Some of their inertia tensors are
+physically impossible, so only the diagonals are kept.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import pi, radians
 
-from .description import ORIGIN, Box, Capsule, Joint, Link, Sphere, Vec3
+from .description import ORIGIN, Box, Capsule, Joint, Link, Robot, Shape, Sphere, Vec3
 
 FINGERS = ("index", "middle", "ring", "thumb")
+
+Masses = Sequence[tuple[float, Vec3, Vec3]]
+"""The mass, centre of mass and moments of a finger's four links."""
 
 _DARK = (0.13, 0.13, 0.15)
 _METAL = (0.55, 0.56, 0.6)
 _PAD = (0.95, 0.95, 0.92)
 _FLEXION = (-0.2792, 1.7278)
-_SERVO = (5.1458e-5, 5.1458e-5, 6.125e-5)
 
 
 def _phalanx(length: float) -> tuple[Capsule, Sphere]:
@@ -27,47 +31,67 @@ def _pad(reach: float) -> tuple[Capsule]:
     return (Capsule((0.006, -0.001, 0), (reach - 0.012, -0.001, 0), 0.012, _PAD),)
 
 
-def _finger(name: str, base: Vec3, splay: float) -> tuple[Link, ...]:
-    joint, link = f"{name}_joint_", f"{name}_link_"
+def _chain(name: str, masses: Masses, *parts: tuple[Vec3, Vec3, tuple[float, float], tuple[Shape, ...]]) -> list[Link]:
+    """Each part is a joint's position, orientation and limits, and its link's shapes."""
+    links: list[Link] = []
+    for index, (mass, (xyz, rpy, limits, shapes)) in enumerate(zip(masses, parts, strict=True)):
+        joint = Joint(f"{name}_joint_{index}", links[-1].name if links else "palm_link", xyz, rpy, limits)
+        links.append(Link(f"{name}_link_{index}", joint, *mass, shapes=shapes))
+    return links
+
+
+def _finger(name: str, masses: Masses, base: Vec3, splay: float) -> list[Link]:
     knuckle = Box((-0.0098, -0.0135, -0.0157), (0.0098, 0.0135, 0.0063), _DARK, collides=False)
-    return (
-        Link(f"{link}0", Joint(f"{joint}0", "palm_link", base, (pi, -pi / 2, splay), (-0.5585, 0.5585)),
-             0.005, ORIGIN, _SERVO, shapes=(knuckle,)),
-        Link(f"{link}1", Joint(f"{joint}1", f"{link}0", ORIGIN, (pi, -pi / 2, pi / 2), _FLEXION),
-             0.125164, (0.027, 0, 0), (6.39979e-6, 8.88687e-5, 9.13751e-5), shapes=_phalanx(0.054)),
-        Link(f"{link}2", Joint(f"{joint}2", f"{link}1", (0.054, 0, 0), ORIGIN, _FLEXION),
-             0.131691, (0.039, 0, 0), (7.04217e-5, 3.95744e-5, 6.61125e-5), shapes=_phalanx(0.0384)),
-        Link(f"{link}3", Joint(f"{joint}3", f"{link}2", (0.0384, 0, 0), ORIGIN, _FLEXION),
-             0.0211922, (0.029, 0, 0), (2.93743e-5, 7.21391e-5, 7.59731e-5), shapes=_pad(0.037)),
-    )  # fmt: skip
+    return _chain(
+        name,
+        masses,
+        (base, (pi, -pi / 2, splay), (-0.5585, 0.5585), (knuckle,)),
+        (ORIGIN, (pi, -pi / 2, pi / 2), _FLEXION, _phalanx(0.054)),
+        ((0.054, 0, 0), ORIGIN, _FLEXION, _phalanx(0.0384)),
+        ((0.0384, 0, 0), ORIGIN, _FLEXION, _pad(0.037)),
+    )
 
 
-def _thumb() -> tuple[Link, ...]:
+def _thumb(masses: Masses) -> list[Link]:
     base = Box((-0.008, -0.0375, -0.0325), (0.026, 0.008, 0.0108), _DARK, collides=False)
     shaft = Capsule((0, 0, 0.025), (0, 0, 0.05), 0.012, _DARK)
-    mount = ((-0.0367482, -0.0081281, -0.0295), (-pi / 2, -pi / 2, radians(85)))
-    return (
-        Link("thumb_link_0", Joint("thumb_joint_0", "palm_link", *mount, (0.2792, 1.5708)),
-             0.1, ORIGIN, _SERVO, shapes=(base,)),
-        Link("thumb_link_1", Joint("thumb_joint_1", "thumb_link_0", (0.005, 0, 0), (pi / 2, 0, 0), (-0.3316, 1.1519)),
-             0.1, ORIGIN, _SERVO, shapes=(shaft,)),
-        Link("thumb_link_2", Joint("thumb_joint_2", "thumb_link_1", (0, 0, 0.0554), (pi, -pi / 2, 0), _FLEXION),
-             0.1, ORIGIN, _SERVO, shapes=_phalanx(0.0514)),
-        Link("thumb_link_3", Joint("thumb_joint_3", "thumb_link_2", (0.0514, 0, 0), ORIGIN, (-0.2792, 1.7627)),
-             0.1, ORIGIN, _SERVO, shapes=_pad(0.052)),
-    )  # fmt: skip
+    return _chain(
+        "thumb",
+        masses,
+        ((-0.0367482, -0.0081281, -0.0295), (-pi / 2, -pi / 2, radians(85)), (0.2792, 1.5708), (base,)),
+        ((0.005, 0, 0), (pi / 2, 0, 0), (-0.3316, 1.1519), (shaft,)),
+        ((0, 0, 0.0554), (pi, -pi / 2, 0), _FLEXION, _phalanx(0.0514)),
+        ((0.0514, 0, 0), ORIGIN, (-0.2792, 1.7627), _pad(0.052)),
+    )
 
 
-def allegro_links(parent: str) -> tuple[Link, ...]:
-    """Return the hand's links, with its mounting flange welded to the origin of the link ``parent``."""
+def allegro_links(mount: Joint | None, palm_x: float, finger: Masses, thumb: Masses) -> tuple[Link, ...]:
+    """Return the hand's links. ``mount`` attaches its flange, and ``palm_x`` is the palm's offset from that [m]."""
     flange = Sphere((0, 0, 0.004), 0.038, _METAL, collides=False)
     palm = Box((-0.0579, -0.0499, -0.041), (0.0423, 0.0674, 0), _DARK)
-    palm_joint = Joint("allegro_mount_joint", "allegro_mount", (0.008219, -0.02063, 0.08086), (0, -pi / 2, pi / 4))
+    palm_joint = Joint("allegro_mount_joint", "allegro_mount", (palm_x, -0.02063, 0.08086), (0, -pi / 2, pi / 4))
     return (
-        Link("allegro_mount", Joint("iiwa7_allegro", parent), 0.05, ORIGIN, (1e-4, 1e-4, 1e-4), shapes=(flange,)),
+        Link("allegro_mount", mount, 0.05, ORIGIN, (1e-4, 1e-4, 1e-4), shapes=(flange,)),
         Link("palm_link", palm_joint, 0.4154, ORIGIN, (1e-4, 1e-4, 1e-4), shapes=(palm,)),
-        *_finger("index", (0.0514302, -0.03632, -0.0113), radians(-5)),
-        *_finger("middle", (0.0537375, 0.0087771, -0.0113), 0.0),
-        *_finger("ring", (0.0514302, 0.0538749, -0.0113), radians(5)),
-        *_thumb(),
+        *_finger("index", finger, (0.0514302, -0.03632, -0.0113), radians(-5)),
+        *_finger("middle", finger, (0.0537375, 0.0087771, -0.0113), 0.0),
+        *_finger("ring", finger, (0.0514302, 0.0538749, -0.0113), radians(5)),
+        *_thumb(thumb),
     )
+
+
+# The last link of each finger includes its 21 g sensor tip.
+_FINGER = (
+    (0.0119, ORIGIN, (1.0167e-6, 6.4768e-7, 1.0167e-6)),
+    (0.065, ORIGIN, (7.9565e-5, 2.4709e-5, 7.9565e-5)),
+    (0.0355, ORIGIN, (2.6398e-5, 1.3495e-5, 2.6398e-5)),
+    (0.0306, ORIGIN, (5.6692e-6, 4.6173e-6, 5.6692e-6)),
+)
+_THUMB = (
+    (0.0176, ORIGIN, (1.8927e-5, 1.4301e-5, 1.8927e-5)),
+    (0.0119, ORIGIN, (4.2425e-6, 4.5236e-6, 4.2425e-6)),
+    (0.038, ORIGIN, (4.3044e-5, 1.4445e-5, 4.3044e-5)),
+    (0.0598, ORIGIN, (3.389e-5, 1.5717e-5, 3.389e-5)),
+)
+
+ALLEGRO_HAND = Robot("allegro_hand", allegro_links(None, -0.008219, _FINGER, _THUMB), fixed_base=True)

@@ -51,4 +51,13 @@ _ARM = (
     Link("iiwa7_link_ee", Joint("iiwa7_joint_ee", "iiwa7_link_7", (0, 0, 0.071)), 0.1, ORIGIN, (1e-3, 1e-3, 1e-3)),
 )  # fmt: skip
 
-KUKA_ALLEGRO = Robot("kuka_allegro", (*_ARM, *allegro_links("iiwa7_link_ee")), fixed_base=True)
+_SERVO = (5.1458e-5, 5.1458e-5, 6.125e-5)
+_FINGER = (
+    (0.005, ORIGIN, _SERVO),
+    (0.125164, (0.027, 0, 0), (6.39979e-6, 8.88687e-5, 9.13751e-5)),
+    (0.131691, (0.039, 0, 0), (7.04217e-5, 3.95744e-5, 6.61125e-5)),
+    (0.0211922, (0.029, 0, 0), (2.93743e-5, 7.21391e-5, 7.59731e-5)),
+)
+_HAND = allegro_links(Joint("iiwa7_allegro", "iiwa7_link_ee"), 0.008219, _FINGER, [(0.1, ORIGIN, _SERVO)] * 4)
+
+KUKA_ALLEGRO = Robot("kuka_allegro", (*_ARM, *_HAND), fixed_base=True)

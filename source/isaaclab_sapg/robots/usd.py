@@ -13,8 +13,7 @@ from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
 from .description import Box, Capsule, Joint, Link, Robot, Shape, align
-
-Pose = tuple[np.ndarray, Rotation]
+from .kinematics import Pose, link_poses
 
 
 def cached_usd(robot: Robot) -> Path:
@@ -44,23 +43,20 @@ def _build_stage(robot: Robot) -> Usd.Stage:
     UsdGeom.SetStageMetersPerUnit(stage, 1.0)
     root = UsdGeom.Xform.Define(stage, f"/{robot.name}").GetPrim()
     stage.SetDefaultPrim(root)
-    UsdPhysics.ArticulationRootAPI.Apply(root)
+    child = root.GetPath().AppendChild
 
-    poses: dict[str, Pose] = {}
+    poses = link_poses(robot, np.zeros(len(robot.movable_joints)))
     for link in robot.links:
-        path = root.GetPath().AppendChild(link.name)
-        if link.joint is None:
-            poses[link.name] = np.zeros(3), Rotation.identity()
-        else:
-            position, rotation = poses[link.joint.parent]
-            poses[link.name] = position + rotation.apply(link.joint.xyz), rotation * link.joint.rotation
-        _write_link(stage, path, link, poses[link.name])
+        _write_link(stage, child(link.name), link, poses[link.name])
         if link.joint is not None:
-            _write_joint(stage, path, link.joint)
-        elif robot.fixed_base:
-            UsdPhysics.FixedJoint.Define(stage, root.GetPath().AppendChild("root_joint")).CreateBody1Rel().AddTarget(
-                path
-            )
+            _write_joint(stage, child(link.name), link.joint)
+    base = child(robot.links[0].name)
+    if robot.fixed_base:
+        UsdPhysics.FixedJoint.Define(stage, child("root_joint")).CreateBody1Rel().AddTarget(base)
+    if robot.movable_joints:
+        UsdPhysics.ArticulationRootAPI.Apply(root if robot.fixed_base else stage.GetPrimAtPath(base))
+    for a, b in robot.neighbours():
+        UsdPhysics.FilteredPairsAPI.Apply(stage.GetPrimAtPath(child(a))).CreateFilteredPairsRel().AddTarget(child(b))
     return stage
 
 
@@ -100,11 +96,11 @@ def _write_shape(stage: Usd.Stage, path: Sdf.Path, shape: Shape) -> None:
 
 def _write_joint(stage: Usd.Stage, child: Sdf.Path, joint: Joint) -> None:
     root = child.GetParentPath()
-    kind = UsdPhysics.FixedJoint if joint.limits is None else UsdPhysics.RevoluteJoint
-    prim = kind.Define(stage, root.AppendChild(joint.name))
+    movable = UsdPhysics.PrismaticJoint if joint.slides else UsdPhysics.RevoluteJoint
+    prim = (movable if joint.limits else UsdPhysics.FixedJoint).Define(stage, root.AppendChild(joint.name))
     prim.CreateBody0Rel().AddTarget(root.AppendChild(joint.parent))
     prim.CreateBody1Rel().AddTarget(child)
-    # A USD hinge turns about a coordinate axis, so both of its frames are turned to put z on the hinge.
+    # A USD joint moves along a coordinate axis, so both of its frames are turned to put z on the true one.
     to_axis = align((0, 0, 1), joint.axis)
     prim.CreateLocalPos0Attr(Gf.Vec3f(*joint.xyz))
     prim.CreateLocalRot0Attr(_quaternion(joint.rotation * to_axis))
@@ -112,12 +108,24 @@ def _write_joint(stage: Usd.Stage, child: Sdf.Path, joint: Joint) -> None:
     prim.CreateLocalRot1Attr(_quaternion(to_axis))
     if joint.limits is not None:
         prim.CreateAxisAttr(UsdPhysics.Tokens.z)
-        prim.CreateLowerLimitAttr(degrees(joint.limits[0]))
-        prim.CreateUpperLimitAttr(degrees(joint.limits[1]))
+        lower, upper = joint.limits if joint.slides else map(degrees, joint.limits)
+        prim.CreateLowerLimitAttr(lower)
+        prim.CreateUpperLimitAttr(upper)
         # Newton gives a joint a position servo only if its drive has gains. The actuator config replaces them.
-        drive = UsdPhysics.DriveAPI.Apply(prim.GetPrim(), UsdPhysics.Tokens.angular)
+        drive = UsdPhysics.DriveAPI.Apply(prim.GetPrim(), "linear" if joint.slides else "angular")
         drive.CreateStiffnessAttr(1.0)
         drive.CreateDampingAttr(0.1)
+    if joint.follows is not None:
+        _write_mimic(prim.GetPrim(), root.AppendChild(joint.follows[0]), joint.follows[1])
+
+
+def _write_mimic(joint: Usd.Prim, leader: Sdf.Path, ratio: float) -> None:
+    """Newton reads PhysX's schema too."""
+    prefix = "physxMimicJoint:rotZ"
+    joint.AddAppliedSchema("PhysxMimicJointAPI:rotZ")
+    joint.CreateRelationship(f"{prefix}:referenceJoint").AddTarget(leader)
+    joint.CreateAttribute(f"{prefix}:referenceJointAxis", Sdf.ValueTypeNames.Token).Set("rotZ")
+    joint.CreateAttribute(f"{prefix}:gearing", Sdf.ValueTypeNames.Float).Set(-ratio)
 
 
 def _place(xform: UsdGeom.Xformable, pose: Pose) -> None:

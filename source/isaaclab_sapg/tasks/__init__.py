@@ -1,5 +1,5 @@
 """Registers the tasks with Gymnasium. Every ``isaaclab`` command imports this, so it loads no task code."""
 
-from . import kuka
+from . import anymal, franka, humanoid, in_hand, kuka, parkour
 
-__all__ = ["kuka"]
+__all__ = ["anymal", "franka", "humanoid", "in_hand", "kuka", "parkour"]

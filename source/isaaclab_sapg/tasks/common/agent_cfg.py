@@ -1,8 +1,11 @@
-"""Isaac Lab agent configs for an ensemble."""
+"""Builds Isaac Lab agent configs from rows of the papers' tables."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from isaaclab.utils import configclass
@@ -11,27 +14,74 @@ from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlRN
 from isaaclab_sapg.ensemble.convert import merged
 from isaaclab_sapg.ensemble.recipes import ALGORITHMS
 from isaaclab_sapg.ensemble.settings import AlgorithmCfg
+from isaaclab_sapg.validation import as_type
 
-from .presets import DEFAULT_DEVICE
+from .presets import DEFAULT_DEVICE, PAPER_ENVS, sized
 
-UNIT_GAUSSIAN = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=1.0, std_type="log")
+_STEPS_PER_MINIBATCH = 4
+"""The papers' minibatch holds this many rows per environment."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One row of a paper's table. The defaults are those that most rows share."""
+
+    hidden_dims: tuple[int, ...]
+    lstm: int | None = None
+    """The width of an LSTM in front of the MLP."""
+    learning_rate: float = 5e-4
+    desired_kl: float = 0.016
+    schedule: str = "adaptive_epoch"
+    clip: float = 0.2
+    horizon: int = 8
+    epochs: int = 5
+    reward_scale: float = 0.01
+    bounds: float = 1e-4
+    entropy_scale: float = 0.0
+    beta: float = 0.001
+    temperature: float = 0.2
+    discriminator_reward: float = 0.0
+    discriminator_dims: tuple[int, ...] = (1024, 1024, 512, 512)
+    spread: float = 0.3
+    env_steps: float = 2e10
+
+
+@dataclass(frozen=True)
+class Agents:
+    """A task's settings. ``ppo`` takes those of ``sapg``, and ``ecpo`` those of ``cpo``."""
+
+    sapg: Settings
+    epo: Settings
+    cpo: Settings
+    cpu: Mapping[str, Any]
+    """What ``presets=cpu`` changes in each, and its ``iterations`` and ``init_std``."""
+    clip_actions: float = 1.0
 
 
 @configclass
-class PaperRNNModelCfg(RslRlRNNModelCfg):
-    """The papers' recurrent network: an LSTM, a LayerNorm, then an ELU MLP."""
+class PaperMLPModelCfg(RslRlMLPModelCfg):
+    """The papers' feed-forward network."""
+
+    activation: str = "elu"
+    obs_normalization: bool = True
+
+    obs_clip: float | None = 5.0
+    """Bound on normalised observations."""
+    zero_init_bias: bool = True
+    """Whether the linear layers' biases start at zero."""
+
+
+@configclass
+class PaperRNNModelCfg(RslRlRNNModelCfg, PaperMLPModelCfg):
+    """The papers' recurrent network: an LSTM, a LayerNorm, then the MLP."""
 
     activation: str = "elu"
     obs_normalization: bool = True
     rnn_type: str = "lstm"
     rnn_num_layers: int = 1
 
-    obs_clip: float | None = 5.0
-    """Bound on normalised observations."""
     rnn_layer_norm: bool = True
     """Whether a LayerNorm follows the recurrent layers."""
-    zero_init_bias: bool = True
-    """Whether the linear layers' biases start at zero."""
 
 
 @configclass
@@ -40,23 +90,73 @@ class EnsembleRunnerCfg(RslRlOnPolicyRunnerCfg):
 
     device: str = DEFAULT_DEVICE
     obs_groups: dict[str, list[str]] = {"actor": ["policy"], "critic": ["policy"]}
-    clip_actions: float | None = 1.0
     check_for_nan: bool = False
     """The algorithm checks once per iteration instead."""
     algorithm: AlgorithmCfg = AlgorithmCfg()
 
 
-def algorithm_cfg(algo: str, *changes: dict[str, Any]) -> AlgorithmCfg:
-    """Return the settings of ``algo`` on the PPO that all three papers build on, with ``changes`` applied in turn."""
-    values: dict[str, Any] = {
-        "entropy_coef": 0.0,
-        "schedule": "adaptive_epoch",
-        "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
-        "value_normalization": True,
-        "shared_trunk": True,
-    }
-    for change in (ALGORITHMS[algo], *changes):
-        values = merged(values, change)
-    defaults = AlgorithmCfg()
-    groups = {key: replace(getattr(defaults, key), **value) for key, value in values.items() if isinstance(value, dict)}
-    return replace(defaults, **values | groups)
+def agent_lookup(tasks: Mapping[str, Agents]) -> Callable[[str], EnsembleRunnerCfg]:
+    """Return a module's ``__getattr__``, which builds the config with a name such as ``Reorient_cpo``."""
+
+    def lookup(name: str) -> EnsembleRunnerCfg:
+        task, _, algo = name.partition("_")
+        if task not in tasks or algo not in ALGORITHMS:
+            raise AttributeError(name)
+        return _agent_cfg(re.sub("(?<=.)(?=[A-Z])", "_", task).lower(), algo, tasks[task])
+
+    return lookup
+
+
+def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
+    paper: Settings = getattr(agents, {"ppo": "sapg", "ecpo": "cpo"}.get(algo, algo))
+    changes = dict(agents.cpu)
+    iterations, init_std = changes.pop("iterations"), changes.pop("init_std", 1.0)
+    small = replace(paper, **{"discriminator_dims": (256, 128), **changes})
+
+    network: dict[str, Any] = {"hidden_dims": sized(list(paper.hidden_dims), list(small.hidden_dims))}
+    if paper.lstm:
+        network["rnn_hidden_dim"] = sized(paper.lstm, small.lstm)
+    model = PaperRNNModelCfg if paper.lstm else PaperMLPModelCfg
+    gaussian = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=sized(1.0, init_std), std_type="log")
+    return EnsembleRunnerCfg(
+        experiment_name=f"{task}_{algo}",
+        num_steps_per_env=sized(paper.horizon, small.horizon),
+        max_iterations=sized(math.ceil(paper.env_steps / PAPER_ENVS / paper.horizon), iterations),
+        save_interval=sized(500, 50),
+        init_at_random_ep_len=sized(False, True),
+        clip_actions=agents.clip_actions,
+        actor=model(**network, distribution_cfg=gaussian),
+        critic=model(**network),
+        algorithm=sized(_algorithm_cfg(algo, paper, is_paper=True), _algorithm_cfg(algo, small, is_paper=False)),
+    )
+
+
+def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
+    values = merged(
+        ALGORITHMS[algo],
+        {
+            "learning_rate": row.learning_rate,
+            "desired_kl": row.desired_kl,
+            "schedule": row.schedule,
+            "clip_param": row.clip,
+            "num_learning_epochs": row.epochs,
+            "num_mini_batches": row.horizon // _STEPS_PER_MINIBATCH if is_paper else 4,
+            "reward_scale": row.reward_scale,
+            "bounds_loss_coef": row.bounds,
+            "entropy_coef": 0.0,
+            "entropy_scale": 0.0 if algo == "ppo" else row.entropy_scale,
+            "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
+            "value_normalization": True,
+            "shared_trunk": True,
+        },
+    )
+    if "coupling" in values:
+        values["coupling"] = {"beta": row.beta, "temperature": row.temperature}
+        values["discriminator"] = {"reward_scale": row.discriminator_reward, "hidden_dims": row.discriminator_dims}
+        values["num_mini_batches"] *= 2 if is_paper else 1  # Coupling doubles the rows, and a minibatch keeps its size.
+    if "evolution" in values:
+        values["num_policies"] = values["num_policies"] if is_paper else min(values["num_policies"], 8)
+        # Episodes vary a lot in length, so a ranking waits for about one from each of a follower's environments.
+        warmup, episodes = (500, PAPER_ENVS // values["num_policies"]) if is_paper else (100, 32)
+        values = merged(values, {"evolution": {"spread": row.spread, "warmup": warmup, "min_episodes": episodes}})
+    return as_type("algorithm", values, AlgorithmCfg)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,9 +25,11 @@ MAX_SPEED = 1e4
 
 _WARNING_INTERVAL = 64
 
+Score = tuple[dict[str, torch.Tensor], torch.Tensor, torch.Tensor]
+
 
 class TaskEnv(DirectRLEnv):
-    """A direct environment whose subclasses score a step in one method, :meth:`_score_step`."""
+    """A direct environment. A task fills in :meth:`_command`, :meth:`_score_step`, :meth:`_observe` and the reset."""
 
     cfg: TaskEnvCfg
 
@@ -52,17 +55,63 @@ class TaskEnv(DirectRLEnv):
         """The last step's reward by term. Each has shape ``[N]``."""
         self.has_finished = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
         """Which environments have finished an episode."""
+        self.robot = self.scene["robot"]
+        self.actions = torch.zeros(self.action_space.shape, device=self.device)
+        """The last action, bounded. Zero at the start of an episode."""
+        self._is_fresh = torch.ones_like(self.has_finished)
         self._reward_sums: torch.Tensor | None = None
         self._warned: set[str] = set()
 
     @abstractmethod
-    def _score_step(self, diverged: torch.Tensor) -> tuple[dict[str, torch.Tensor], torch.Tensor, torch.Tensor]:
+    def _command(self, actions: torch.Tensor) -> None:
+        """Set the actuators' targets for this control step. ``self.actions`` still holds the step before's."""
+
+    @abstractmethod
+    def _observe(self) -> Sequence[torch.Tensor]:
+        """Return the parts of the observation, each with the environments as its first axis."""
+
+    @abstractmethod
+    def _score_step(self, diverged: torch.Tensor) -> Score:
         """Return the reward terms, the terminations and the time-outs of the step just simulated."""
 
     def step(self, action: torch.Tensor) -> VecEnvStepReturn:
         # rsl_rl's logger keeps every step's dict until the iteration ends, so each step needs its own.
         self.extras["log"] = {}
         return super().step(action)
+
+    @property
+    def timed_out(self) -> torch.Tensor:
+        return self.episode_length_buf >= self.max_episode_length
+
+    @property
+    def max_episode_length(self) -> int:
+        # Isaac Lab rounds up, which turns 1000 steps into 1001 when the division is a hair over.
+        return max(round(self.max_episode_length_s / self.step_dt), 1)
+
+    def unless_fresh(self, reading: torch.Tensor) -> torch.Tensor:
+        """Zero a force reading ``[N, ...]`` where it is left over from the episode before a reset."""
+        return reading.masked_fill(self._is_fresh.view(-1, *[1] * (reading.dim() - 1)), 0)
+
+    def _pre_physics_step(self, actions: torch.Tensor) -> None:
+        actions = actions.nan_to_num(0.0).clamp(-self.cfg.clip_actions, self.cfg.clip_actions)
+        self._command(actions)
+        self.actions[:] = actions
+        self._is_fresh.zero_()
+
+    def _apply_action(self) -> None:
+        """Targets and forces last until they are set again, so a physics step needs nothing new."""
+
+    def _get_observations(self) -> dict[str, torch.Tensor]:
+        obs, limit = (
+            torch.cat([part.reshape(self.num_envs, -1) for part in self._observe()], dim=1),
+            self.cfg.clip_observations,
+        )
+        return {"policy": obs if limit is None else obs.clamp(-limit, limit)}
+
+    def _reset_idx(self, env_ids: torch.Tensor) -> None:
+        super()._reset_idx(env_ids)
+        self.actions[env_ids] = 0
+        self._is_fresh[env_ids] = True
 
     def _get_dones(self) -> tuple[torch.Tensor, torch.Tensor]:
         diverged = self._find_diverged()

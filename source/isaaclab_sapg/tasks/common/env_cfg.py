@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from isaaclab.assets import AssetBaseCfg
 from isaaclab.envs import DirectRLEnvCfg
 from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
-from isaaclab.sim import SpawnerCfg
 from isaaclab.utils import configclass
 from isaaclab_newton.physics import NewtonCfg
 from isaaclab_tasks.utils import preset
 
-from isaaclab_sapg.validation import check_range
+from isaaclab_sapg.validation import check_range, check_settings
 
 from .presets import HAS_GPU
 
@@ -18,11 +16,6 @@ MIRROR_SOURCE = "sensor:mirror"
 """The video source that stands for this package's own camera."""
 
 MIRROR_RECORDER_CFG = VideoRecorderCfg(source=MIRROR_SOURCE, video_length=300, video_interval=10_000, frame_stride=2)
-
-GROUND_CFG = AssetBaseCfg(
-    prim_path="/World/ground", collision_group=-1, spawn=SpawnerCfg(func=f"{__package__}.ground:spawn_ground")
-)
-"""An endless floor. Isaac Lab's own is a download."""
 
 
 @configclass
@@ -37,6 +30,9 @@ class VideoCameraCfg:
 
     follow: str | None = None
     """Name of a scene asset that the camera moves with."""
+
+    floor_grid: bool = False
+    """Whether to draw 1 m squares at z = 0, which show how fast a followed asset moves."""
 
     fov: float = 40.0
     """Vertical field of view [deg]."""
@@ -57,6 +53,10 @@ class TaskEnvCfg(DirectRLEnvCfg):
 
     state_space: int = 0
 
+    clip_observations: float | None = None
+    clip_actions: float = 1.0
+    """Bounds on the size of each entry."""
+
     video_camera: VideoCameraCfg = VideoCameraCfg()
 
     video_recorders: list[VideoRecorderCfg] = [MIRROR_RECORDER_CFG]
@@ -65,12 +65,17 @@ class TaskEnvCfg(DirectRLEnvCfg):
     fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False)
     """Whether the ``cpu`` preset applies only because no GPU was found."""
 
+    required_assets: tuple[str, ...] = ("robot",)
+    """The parts of the scene that the task's code reads."""
+
     def validate_config(self) -> None:
+        for name in self.required_assets:
+            if getattr(self.scene, name) is None:
+                raise ValueError(f"The task needs env.scene.{name}.")
+        check_settings("env", self, "clip_observations clip_actions", above=0)
         if isinstance(self.sim.physics, NewtonCfg):
             check_range("env.sim.physics.num_substeps", self.sim.physics.num_substeps, least=1)
         for name, asset in vars(self.scene).items():
             for group, actuator in getattr(asset, "actuators", {}).items():
-                for key in ("stiffness", "damping", "armature", "friction", "joint_effort_limit"):
-                    setting = getattr(actuator, key) or 0
-                    lowest = min(setting.values()) if isinstance(setting, dict) else setting
-                    check_range(f"env.scene.{name}.actuators.{group}.{key}", lowest, least=0)
+                keys = "stiffness damping armature friction joint_effort_limit"
+                check_settings(f"env.scene.{name}.actuators.{group}", actuator, keys, least=0)

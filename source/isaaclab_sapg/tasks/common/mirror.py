@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import newton
@@ -17,19 +16,16 @@ from scipy.spatial.transform import Rotation
 from isaaclab_sapg.robots.description import Box, Capsule, Shape
 
 from .env_cfg import VideoCameraCfg
+from .markers import Marker
 
 _SKY_ABGR = 0xFFF2E6DC
 _SUN = np.array([-0.35, 0.3, -0.89])
-
-
-@dataclass(frozen=True)
-class Marker:
-    """Shapes that exist only in videos, such as a goal. An environment lists them in ``video_markers()``."""
-
-    shapes: tuple[Shape, ...]
-    """Read once, for the first frame."""
-    pose: torch.Tensor
-    """Position [m] and quaternion (x, y, z, w) in the world. Shape ``[7]``."""
+_FLOOR_GRID = tuple(
+    Box((x, y, -0.01), (x + 1, y + 1, 0.0005), (0.62, 0.65, 0.7))
+    for x in range(-10, 10)
+    for y in range(-10, 10)
+    if (x + y) % 2
+)
 
 
 class Mirror:
@@ -47,7 +43,9 @@ class Mirror:
             (asset, *_match_bodies(asset, builder.body_label))
             for asset in (*scene.articulations.values(), *scene.rigid_objects.values())
         ]
-        self._marker_bodies = [_add_marker(builder, marker) for marker in self._markers()]
+        self._marker_bodies = [_add_marker(builder, marker.shapes) for marker in self._markers()]
+        self._floor_grid = _add_marker(builder, _FLOOR_GRID) if getattr(camera, "floor_grid", False) else None
+        self._height: float | None = None
         with wp.ScopedDevice(env.device):
             self._model = builder.finalize(skip_all_validations=True)
         self._state = self._model.state()
@@ -64,8 +62,13 @@ class Mirror:
     def render(self) -> np.ndarray:
         """Return the present picture as RGB bytes, shape ``[height, width, 3]``."""
         self._copy_poses()
+        anchor = self._anchor(self.camera.follow).copy()
+        if self._floor_grid is not None:  # Moved by whole cells, it seems to stand still and have no end.
+            wp.to_torch(self._state.body_q)[self._floor_grid, :2] = torch.tensor(2 * (anchor[:2] / 2).round())
+        # The camera follows a body's height slowly, so that steps and jumps show.
+        anchor[2] = self._height = anchor[2] if self._height is None else 0.95 * self._height + 0.05 * anchor[2]
         self._model.bvh_refit_shapes(self._state)
-        view = wp.array([[self._camera_pose()]], dtype=wp.transformf, device=self._model.device)
+        view = wp.array([[self._camera_pose(anchor)]], dtype=wp.transformf, device=self._model.device)
         sky = SensorTiledCamera.ClearData(clear_color=_SKY_ABGR)
         self._sensor.update(self._state, view, self._rays, color_image=self._image, clear_data=sky)
         return self._image.numpy()[0, 0, ..., None].view(np.uint8)[..., :3].copy()
@@ -84,10 +87,10 @@ class Mirror:
         scene = self._env.scene
         return (scene[follow].data.root_link_pos_w.torch if follow else scene.env_origins)[0].cpu().numpy()
 
-    def _camera_pose(self) -> wp.transformf:
+    def _camera_pose(self, anchor: np.ndarray) -> wp.transformf:
         back = np.subtract(self.camera.eye, self.camera.lookat)
         rotation = Rotation.align_vectors([back, (0, 1e-6, 1)], [(0, 0, 1), (0, 1, 0)], weights=[np.inf, 1])[0]
-        return wp.transformf(self._anchor(self.camera.follow) + self.camera.eye, rotation.as_quat())
+        return wp.transformf(anchor + self.camera.eye, rotation.as_quat())
 
     def _frame_bodies(self) -> VideoCameraCfg:
         """Place a camera that sees all bodies from above one corner, and follows the first robot that can walk off."""
@@ -108,9 +111,9 @@ def _match_bodies(asset: Any, labels: list[str]) -> tuple[list[int], list[int]]:
     return found, [copies[asset.body_names[index]] for index in found]
 
 
-def _add_marker(builder: newton.ModelBuilder, marker: Marker) -> int:
+def _add_marker(builder: newton.ModelBuilder, shapes: tuple[Shape, ...]) -> int:
     body = builder.add_body(mass=1.0)
-    for shape in marker.shapes:
+    for shape in shapes:
         position, rotation = shape.pose()
         common = {"xform": wp.transform(position, rotation.as_quat()), "color": shape.color}
         if isinstance(shape, Box):

@@ -12,6 +12,7 @@ from isaaclab_sapg.validation import InputError
 
 HAS_GPU = torch.cuda.is_available()
 DEFAULT_DEVICE = "cuda:0" if HAS_GPU else "cpu"
+PAPER_ENVS = 24_576
 
 
 def sized(paper: Any, cpu: Any) -> Any:

@@ -11,10 +11,10 @@ def register_task(name: str, package: str, env_class: str) -> None:
     """Register ``Isaac-SAPG-<name>``.
 
     ``package`` holds ``env.<env_class>``, ``env_cfg.<name>EnvCfg`` and, for each algorithm, a config such as
-    ``agents.<name>SAPGCfg``, all without the hyphens of ``name``.
+    ``agents.<name>_sapg``, all without the hyphens of ``name``.
     """
     stem = name.replace("-", "")
-    agents = {f"rsl_rl_{algo}_cfg_entry_point": f"{package}.agents:{stem}{algo.upper()}Cfg" for algo in ALGORITHMS}
+    agents = {f"rsl_rl_{algo}_cfg_entry_point": f"{package}.agents:{stem}_{algo}" for algo in ALGORITHMS}
     gym.register(
         id=f"Isaac-SAPG-{name}",
         entry_point=f"{package}.env:{env_class}",

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import torch
-from isaaclab.utils.math import quat_apply
 
 if TYPE_CHECKING:
-    from .env_cfg import CurriculumCfg, ReorientEnvCfg
+    from .env_cfg import CurriculumCfg, KukaEnvCfg
 
 NUM_ARM_JOINTS = 7
 KEYPOINT_SIGNS = ((1, 1, 1), (1, 1, -1), (-1, -1, 1), (-1, -1, -1))
@@ -18,30 +17,37 @@ _LIFT_OFFSET = 0.05
 _MAX_LIFT = 0.5
 
 
-def attached_points(pose: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
-    """Return where points ``[N, K, 3]`` fixed in the frames ``pose`` (``[N, K or 1, 7]``) are. Shape ``[N, K, 3]``."""
-    return pose[..., :3] + quat_apply(pose[..., 3:].expand(*offsets.shape[:-1], 4), offsets)
-
-
 class Progress:
     """What each environment has achieved so far in its episode. A cleared record is infinite."""
 
-    def __init__(self, cfg: ReorientEnvCfg, num_envs: int, num_fingers: int, device: str) -> None:
+    def __init__(self, cfg: KukaEnvCfg, num_envs: int, num_fingers: int, device: str) -> None:
         self.cfg = cfg
         self.best_goal_distance = torch.full((num_envs,), torch.inf, device=device)
         self.best_finger_distances = torch.full((num_envs, num_fingers), torch.inf, device=device)
         self.lifted = torch.zeros(num_envs, dtype=torch.bool, device=device)
+        self._lifted_earlier = torch.zeros_like(self.lifted)
         self.steps_near_goal = torch.zeros(num_envs, dtype=torch.long, device=device)
         self.successes = torch.zeros(num_envs, device=device)
         self._records_before_step = torch.zeros(num_envs, num_fingers + 2, device=device)
 
+    @property
+    def has_lifted(self) -> torch.Tensor:
+        """Whether the object was lifted at any time in the episode."""
+        return self.lifted | self._lifted_earlier
+
     def reset(self, env_ids: torch.Tensor) -> None:
         """Start new episodes."""
         self.best_goal_distance[env_ids] = torch.inf
-        self.best_finger_distances[env_ids] = torch.inf
-        self.lifted[env_ids] = False
         self.steps_near_goal[env_ids] = 0
         self.successes[env_ids] = 0
+        self.forget_grasp(env_ids)
+        self._lifted_earlier[env_ids] = False
+
+    def forget_grasp(self, env_ids: torch.Tensor) -> None:
+        """Clear the lifted flag and the finger records, because the object was put back on the table."""
+        self.best_finger_distances[env_ids] = torch.inf
+        self._lifted_earlier |= self.lifted
+        self.lifted[env_ids] = False
         self._records_before_step[env_ids] = 0
 
     def step(
@@ -58,7 +64,7 @@ class Progress:
             goal_distance: The largest distance from an object keypoint to its goal [m]. Shape ``[N]``.
             finger_distances: From each fingertip to the object's centre [m]. Shape ``[N, F]``.
             rise: The object's height above its nominal start [m]. Shape ``[N]``.
-            joint_vel: Arm joints first [rad/s]. Shape ``[N, J]``.
+            joint_vel: Of each robot, arm joints first [rad/s]. Shape ``[N, robots, J]``.
             tolerance: The curriculum's present tolerance [m].
 
         Returns:
@@ -72,14 +78,15 @@ class Progress:
         just_lifted = (rise > self.cfg.lift_height) & ~self.lifted
         self.lifted |= just_lifted
         near_goal = goal_distance <= goal.keypoint_scale * tolerance
+        reaching = ~self.lifted | self.cfg.reach_after_lift
         terms = {
-            "reach": weights.reach * (best_fingers - finger_distances).clamp(min=0).sum(1) * ~self.lifted,
+            "reach": weights.reach * (best_fingers - finger_distances).clamp(min=0).sum(1) * reaching,
             "lift": weights.lift * (rise + _LIFT_OFFSET).clamp(0, _MAX_LIFT) * ~self.lifted,
             "lift_bonus": weights.lift_bonus * just_lifted,
             "progress": weights.progress * (best_goal - goal_distance).clamp(min=0) * self.lifted,
             "goal": weights.goal / goal.steps_per_success * near_goal,
-            "arm_motion": weights.arm_motion * joint_vel[:, :NUM_ARM_JOINTS].abs().sum(1),
-            "hand_motion": weights.hand_motion * joint_vel[:, NUM_ARM_JOINTS:].abs().sum(1),
+            "arm_motion": weights.arm_motion * joint_vel[..., :NUM_ARM_JOINTS].abs().sum((1, 2)),
+            "hand_motion": weights.hand_motion * joint_vel[..., NUM_ARM_JOINTS:].abs().sum((1, 2)),
         }
 
         self.steps_near_goal += near_goal

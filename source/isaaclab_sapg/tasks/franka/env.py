@@ -1,0 +1,119 @@
+"""The Franka environment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from isaaclab.controllers import OperationalSpaceController
+from isaaclab.utils.math import quat_from_euler_xyz, sample_uniform, wrap_to_pi
+
+from isaaclab_sapg.tasks.common.env import Score, TaskEnv
+from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, place, set_joints
+from isaaclab_sapg.tasks.common.markers import Marker, ball
+
+from .env_cfg import FrankaPushEnvCfg, FrankaStackEnvCfg
+from .rules import Layout, push_rule, stack_rule
+
+HAND_POINTS = {"panda_hand": (0, 0, 0.1034), "panda_leftfinger": (0, 0, 0.045), "panda_rightfinger": (0, 0, 0.045)}
+"""The grip point and then the fingertips, each in its link's frame [m]."""
+
+_ARM = slice(7)
+_FINGERS = slice(7, 9)
+_PLACEMENT_TRIES = 32
+
+
+class FrankaEnv(TaskEnv):
+    """An arm with a gripper stacks a cube on another, or pushes it to a spot."""
+
+    cfg: FrankaStackEnvCfg | FrankaPushEnvCfg
+
+    def __init__(
+        self, cfg: FrankaStackEnvCfg | FrankaPushEnvCfg, render_mode: str | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(cfg, render_mode, **kwargs)
+        self.object, self.target = self.scene["object"], self.scene.rigid_objects.get("target")
+        self.spot = self.object.data.default_root_pose.torch[:, :3].clone()
+        """Where the target was put, from the environment's origin."""
+        self._controller = OperationalSpaceController(cfg.controller, self.num_envs, self.device)
+        self._hand_links = body_ids(self.robot, list(HAND_POINTS))
+        self._hand = int(self._hand_links[0])
+        self._hand_offsets = torch.tensor(list(HAND_POINTS.values()), device=self.device).expand(self.num_envs, -1, -1)
+        self._max_offset = torch.tensor(cfg.max_offset, device=self.device).repeat_interleave(3)
+
+    def measure(self) -> Layout:
+        """Return the present positions of the cube, the target and the hand."""
+        origins = self.scene.env_origins
+        hand = attached_points(self.robot.data.body_link_pose_w.torch[:, self._hand_links], self._hand_offsets)
+        target = self.spot if self.target is None else self.target.data.root_link_pos_w.torch - origins
+        return Layout(self.object.data.root_link_pos_w.torch - origins, target, hand - origins[:, None])
+
+    def video_markers(self) -> list[Marker]:
+        """Return the spot, unless the target is a cube."""
+        return [ball(self.spot[0] + self.scene.env_origins[0], 0.015)] if self.target is None else []
+
+    def _command(self, actions: torch.Tensor) -> None:
+        data = self.robot.data
+        joint_pos, limits = data.joint_pos.torch[:, _ARM], data.joint_effort_limits.torch[:, _ARM]
+        # Only the offset matters, so the controller is told that the hand is at the origin of the world's axes.
+        origin = actions.new_zeros(self.num_envs, 7)
+        origin[:, 6] = 1
+        self._controller.set_command(actions[:, :6] * self._max_offset, current_ee_pose_b=origin)
+        torques = torch.zeros_like(data.joint_pos.torch)
+        torques[:, _ARM] = self._controller.compute(
+            jacobian_b=data.body_link_jacobian_w.torch[:, self._hand - 1, :, _ARM],
+            current_ee_pose_b=origin,
+            current_ee_vel_b=data.body_link_vel_w.torch[:, self._hand],
+            mass_matrix=data.mass_matrix.torch[:, _ARM, _ARM],
+            current_joint_pos=joint_pos,
+            current_joint_vel=data.joint_vel.torch[:, _ARM],
+            nullspace_joint_pos_target=joint_pos + wrap_to_pi(data.default_joint_pos.torch[:, _ARM] - joint_pos),
+        ).clamp(-limits, limits)
+        self.robot.actuators.target_command.set_effort_index(value=torques)
+        closed, opened = data.joint_pos_limits.torch.unbind(-1)  # The arm's drives are off, so it ignores these.
+        self.robot.actuators.target_command.set_position_index(value=torch.where(actions[:, 6:] >= 0, opened, closed))
+
+    def _score_step(self, diverged: torch.Tensor) -> Score:
+        if isinstance(self.cfg, FrankaStackEnvCfg):
+            terms, succeeded, terminated = stack_rule(self.cfg, self.measure())
+        else:
+            steps_left = self.max_episode_length - self.episode_length_buf
+            terms, succeeded, terminated = push_rule(self.cfg, self.measure(), steps_left)
+        self.extras["episode_metrics"] = {"success_rate": (succeeded & ~diverged).float()}
+        return terms, terminated, self.timed_out & ~terminated
+
+    def _observe(self) -> Sequence[torch.Tensor]:
+        now = self.measure()
+        return (
+            self.object.data.root_link_quat_w.torch,
+            now.cube,
+            now.target - now.cube,
+            now.hand[:, 0],
+            self.robot.data.body_link_quat_w.torch[:, self._hand],
+            self.robot.data.joint_pos.torch[:, _FINGERS],
+        )
+
+    def _reset_idx(self, env_ids: torch.Tensor) -> None:
+        super()._reset_idx(env_ids)
+        cfg, count, device = self.cfg, len(env_ids), self.device
+        joint_pos = self.robot.data.default_joint_pos.torch[env_ids]
+        joint_pos[:, _ARM] += sample_uniform(-cfg.joint_position_noise, cfg.joint_position_noise, (count, 7), device)
+        set_joints(self.robot, env_ids, joint_pos)
+
+        spots = sample_uniform(-cfg.position_noise, cfg.position_noise, (count, 1 + _PLACEMENT_TRIES, 2), device)
+        first_clear = ((spots - spots[:, :1]).norm(dim=-1) >= cfg.min_separation)[:, 1:].int().argmax(dim=1) + 1
+        self.spot[env_ids, :2] = spots[:, 0]
+        for cube, spot in (
+            (self.object, spots[torch.arange(count, device=device), first_clear]),
+            (self.target, spots[:, 0]),
+        ):
+            if cube is not None:
+                position = torch.cat((spot, cube.data.default_root_pose.torch[env_ids, 2:3]), dim=1)
+                yaw = sample_uniform(-cfg.yaw_noise, cfg.yaw_noise, count, device)
+                place(
+                    cube,
+                    env_ids,
+                    position + self.scene.env_origins[env_ids],
+                    quat_from_euler_xyz(0 * yaw, 0 * yaw, yaw),
+                )

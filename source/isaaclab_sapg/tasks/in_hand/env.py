@@ -1,0 +1,128 @@
+"""The in-hand reorientation environment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from isaaclab.envs import mdp
+from isaaclab.utils.math import (
+    quat_conjugate,
+    quat_error_magnitude,
+    quat_mul,
+    sample_uniform,
+    scale_transform,
+    unscale_transform,
+)
+from isaaclab_tasks.core.reorient.utils import randomize_rotation
+
+from isaaclab_sapg.tasks.common.env import Score, TaskEnv
+from isaaclab_sapg.tasks.common.helpers import body_ids, limit_spin, place, set_joints, weighted
+from isaaclab_sapg.tasks.common.markers import Marker, face_patches, goal_box
+
+from .env_cfg import InHandEnvCfg
+
+_ANGLE_OFFSET = 0.1
+_GOAL_BESIDE_CUBE = (-0.16, -0.04, 0.06)
+"""Where videos show the goal [m]."""
+
+
+def reward_terms(
+    cfg: InHandEnvCfg, distance: torch.Tensor, angle: torch.Tensor, actions: torch.Tensor
+) -> dict[str, torch.Tensor]:
+    """Return one step's terms, from the cube's distance to its place [m] and its angle to the goal [rad]."""
+    terms = {
+        "distance": distance,
+        "rotation": 1 / (angle + _ANGLE_OFFSET),
+        "action": actions.square().sum(1),
+        "success": angle <= cfg.tolerance,
+    }
+    return weighted(terms, cfg.rewards)
+
+
+class InHandEnv(TaskEnv):
+    """A fixed hand turns a cube to goal orientations."""
+
+    cfg: InHandEnvCfg
+
+    def __init__(self, cfg: InHandEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
+        super().__init__(cfg, render_mode, **kwargs)
+        self.object = self.scene["object"]
+        motors = self.robot.find_joints(cfg.scene.robot.actuators["motors"].joint_names_expr)[0]
+        self._motors = torch.tensor(motors, device=self.device)
+        self._lower, self._upper = self.robot.data.joint_pos_limits.torch.clone().unbind(-1)
+        if cfg.fingertips:
+            self._tips, self._tip_sensors = (body_ids(x, cfg.fingertips) for x in (self.robot, self.scene["wrenches"]))
+        self.goal_pose = self.object.data.default_root_pose.torch.clone()
+        """From the environment's origin. The position never changes."""
+        self.goal_pose[:, 2] -= cfg.place_depth
+        self.successes = torch.zeros(self.num_envs, device=self.device)
+
+    def video_markers(self) -> list[Marker]:
+        """Return the goal beside the hand, and patches on the cube that match the goal's."""
+        size, goal = tuple(self.cfg.scene.object.spawn.size), self.goal_pose[0].clone()
+        goal[:3] += self.scene.env_origins[0] + goal.new_tensor(_GOAL_BESIDE_CUBE)
+        return [Marker(goal_box(size), goal), Marker(face_patches(size), self.object.data.root_link_pose_w.torch[0])]
+
+    def _command(self, actions: torch.Tensor) -> None:
+        targets = torch.zeros_like(self._lower)
+        targets[:, self._motors] = actions
+        self.robot.actuators.target_command.set_position_index(
+            value=unscale_transform(targets, self._lower, self._upper)
+        )
+        limit_spin(self.object, self.cfg.max_object_spin)
+
+    def _score_step(self, diverged: torch.Tensor) -> Score:
+        pose = self._from_origin(self.object.data.root_link_pose_w.torch)
+        distance = (pose[:, :3] - self.goal_pose[:, :3]).norm(dim=1)
+        angle = quat_error_magnitude(pose[:, 3:], self.goal_pose[:, 3:])
+        succeeded = (angle <= self.cfg.tolerance) & ~diverged
+        self.successes += succeeded
+        self.goal_pose[:, 3:] = torch.where(
+            succeeded[:, None], self._draw_rotations(self.num_envs), self.goal_pose[:, 3:]
+        )
+        self.extras["episode_metrics"] = {"successes": self.successes.clone()}
+        return reward_terms(self.cfg, distance, angle, self.actions), distance >= self.cfg.fall_distance, self.timed_out
+
+    def _observe(self) -> Sequence[torch.Tensor]:
+        robot, cube = self.robot.data, self.object.data
+        parts = [
+            scale_transform(robot.joint_pos.torch, self._lower, self._upper),
+            0.2 * robot.joint_vel.torch,
+            10 * self.unless_fresh(mdp.joint_effort(self)),
+            self._from_origin(cube.root_link_pose_w.torch),
+            cube.root_com_lin_vel_w.torch,
+            0.2 * cube.root_com_ang_vel_w.torch,
+            self.goal_pose,
+            quat_mul(cube.root_link_quat_w.torch, quat_conjugate(self.goal_pose[:, 3:])),
+        ]
+        if self.cfg.fingertips:
+            sensed = self.scene["wrenches"].data
+            wrenches = torch.cat((sensed.force.torch, sensed.torque.torch), dim=-1)[:, self._tip_sensors]
+            poses = self._from_origin(robot.body_link_pose_w.torch[:, self._tips])
+            parts += [
+                torch.cat((poses, robot.body_com_vel_w.torch[:, self._tips]), dim=-1),
+                10 * self.unless_fresh(wrenches),
+            ]
+        return *parts, self.actions
+
+    def _reset_idx(self, env_ids: torch.Tensor) -> None:
+        super()._reset_idx(env_ids)
+        count, noise, lower = len(env_ids), self.cfg.object_position_noise, self._lower[env_ids]
+        anywhere = sample_uniform(lower, self._upper[env_ids], lower.shape, self.device)
+        set_joints(self.robot, env_ids, self.cfg.joint_position_noise * anywhere)
+        position = self.object.data.default_root_pose.torch[env_ids, :3] + self.scene.env_origins[env_ids]
+        position += sample_uniform(-noise, noise, (count, 3), self.device)
+        place(self.object, env_ids, position, self._draw_rotations(count))
+        self.goal_pose[env_ids, 3:] = self._draw_rotations(count)
+        self.successes[env_ids] = 0
+
+    def _draw_rotations(self, count: int) -> torch.Tensor:
+        """Return R_x(±π) R_y(±π), which is not uniform over rotations."""
+        axes = torch.eye(3, device=self.device)[:2, None].repeat(1, count, 1)
+        return randomize_rotation(*sample_uniform(-1.0, 1.0, (2, count), self.device), *axes)
+
+    def _from_origin(self, poses: torch.Tensor) -> torch.Tensor:
+        origins = self.scene.env_origins.view(-1, *[1] * (poses.dim() - 2), 3)
+        return torch.cat((poses[..., :3] - origins, poses[..., 3:]), dim=-1)
