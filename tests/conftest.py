@@ -1,8 +1,28 @@
+from importlib.util import find_spec
+
 import pytest
 import torch
 
+BACKENDS = ["mujoco_cpu", "newton_mjwarp", "physx"]
+
 # The learner's tests use tiny tensors, where a second thread only adds overhead.
 torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-backends", action="store_true", help="Run every task's tests on every physics backend.")
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `physics` runs on the default backend, and on those that its `backends` mark adds."""
+    if "physics" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("backends")
+        names = (
+            BACKENDS if metafunc.config.getoption("--all-backends") else BACKENDS[:1] + list(mark.args if mark else ())
+        )
+        no_physx = pytest.mark.skipif(find_spec("ovphysx") is None, reason="the physx extra is not installed")
+        params = [pytest.param(name, marks=[no_physx] * (name == "physx")) for name in names]
+        metafunc.parametrize("physics", params, scope="module")
 
 
 def pytest_collection_modifyitems(items):

@@ -9,15 +9,13 @@ from tests.support.sim import CALM, idle, place_object, simulated, turn_arm_away
 
 pytestmark = pytest.mark.integration
 
-BACKENDS = ["newton_mjwarp"]
 
-
-@pytest.mark.parametrize("physics", BACKENDS)
+@pytest.mark.backends("newton_mjwarp")
 def test_every_shape_rests_at_its_half_height(physics):
     pool = object_pool(FAMILIES)
-    with simulated(len(pool) + 2, *CALM, f"physics={physics}") as env:
+    with simulated(len(pool) + 2, *CALM, physics=physics) as env:
         sizes = 0.05 * torch.tensor([*pool, *pool[:2]], device=env.device)
-        torch.testing.assert_close(env.object.data.body_mass.torch[:, 0], 400 * sizes.prod(dim=1))
+        torch.testing.assert_close(env.object.data.body_mass.torch[:, 0].to(env.device), 400 * sizes.prod(dim=1))
         resting = torch.zeros_like(sizes)
         resting[:, 2] = 0.53 + sizes[:, 2] / 2
         turn_arm_away(env)
@@ -28,9 +26,9 @@ def test_every_shape_rests_at_its_half_height(physics):
             assert (env.measure().object_pose[:, :3] - resting).abs().max() < 1e-3
 
 
-@pytest.mark.parametrize("physics", BACKENDS)
+@pytest.mark.backends("newton_mjwarp", "physx")
 def test_scripted_grasp_lifts_the_cube_with_buffers_to_spare(physics):
-    with simulated(2, *CALM, "env.object_families=['cube']", f"physics={physics}") as env:
+    with simulated(2, *CALM, "env.object_families=['cube']", physics=physics) as env:
         place_object(env, CUBE)
         env.goal_pose[:, 2] = 2.0
         bonus, usage = 0, []

@@ -50,10 +50,10 @@ def grasp_actions(env):
     """Yield one action per step, the same for every environment."""
     lower, upper = (torch.tensor(x, dtype=torch.float32, device=env.device) for x in (LOWER, UPPER))
     for target, moving, waiting in waypoints():
-        start, end = env.joint_targets.clone(), torch.tensor(target).to(lower)
+        start, end = env.joint_targets[:, 0].clone(), torch.tensor(target).to(lower)
         for step in range(1, moving + waiting + 1):
             wanted = start.lerp(end, 0.5 - 0.5 * np.cos(np.pi * min(step / moving, 1)))
             actions = 2 * (wanted - lower) / (upper - lower) - 1
             wanted[:, :4] -= 0.3 * env.robot.data.joint_vel.torch[:, :4]  # The heavy joints ring unless damped.
-            actions[:, :7] = (wanted - env.joint_targets)[:, :7] * 6
+            actions[:, :7] = (wanted - env.joint_targets[:, 0])[:, :7] * 6
             yield actions

@@ -6,16 +6,25 @@ import gymnasium as gym
 import torch
 
 import isaaclab_sapg.tasks  # noqa: F401
+from isaaclab_sapg.tasks.common.presets import DEFAULT_DEVICE
 
 REORIENT = "Isaac-SAPG-Reorient"
+TASKS = [name.removeprefix("Isaac-SAPG-") for name in gym.registry if name.startswith("Isaac-SAPG-")]
+SMALL_COURSE = ["presets=cpu", "env.scene.terrain.terrain_generator.num_levels=3"]
 CALM = ("env.random_force.scale=0.0", "env.reset.joint_position_noise=0.0", "env.reset.joint_velocity_noise=0.0")
 
 
 @contextmanager
-def simulated(num_envs, *overrides, task=REORIENT):
+def simulated(num_envs, *overrides, task=REORIENT, physics=None, edit=None):
     from isaaclab_tasks.utils import parse_env_cfg
 
-    cfg = parse_env_cfg(task, num_envs=num_envs, overrides=overrides)
+    task = task if task.startswith("Isaac-") else f"Isaac-SAPG-{task}"
+    overrides = [*overrides, *[f"physics={physics}"] * bool(physics), *SMALL_COURSE * task.endswith("Parkour")]
+    cfg = parse_env_cfg(
+        task, device="cpu" if physics == "mujoco_cpu" else DEFAULT_DEVICE, num_envs=num_envs, overrides=overrides
+    )
+    if edit:
+        edit(cfg)
     cfg.seed = 0
     env = gym.make(task, cfg=cfg).unwrapped
     try:
@@ -25,26 +34,36 @@ def simulated(num_envs, *overrides, task=REORIENT):
         env.close()
 
 
-def place_object(env, position, orientation=(0.0, 0.0, 0.0, 1.0), velocity=(0.0,) * 6):
+def place_object(env, position, orientation=(0.0, 0.0, 0.0, 1.0), velocity=(0.0,) * 6, name="object"):
     """Put every environment's object at `position` from its origin."""
     position, orientation, velocity = (
         torch.as_tensor(x, dtype=torch.float32, device=env.device).expand(env.num_envs, -1)
         for x in (position, orientation, velocity)
     )
-    env.object.write_root_pose_to_sim_index(root_pose=torch.cat((position + env.scene.env_origins, orientation), 1))
-    env.object.write_root_velocity_to_sim_index(root_velocity=velocity.contiguous())
+    env.scene[name].write_root_pose_to_sim_index(
+        root_pose=torch.cat((position + env.scene.env_origins, orientation), 1)
+    )
+    env.scene[name].write_root_velocity_to_sim_index(root_velocity=velocity.contiguous())
 
 
 def place_robot(env, joint_pos):
-    env.joint_targets[:] = torch.as_tensor(joint_pos, device=env.device)
-    env.robot.write_joint_position_to_sim_index(position=env.joint_targets.clone())
-    env.robot.write_joint_velocity_to_sim_index(velocity=torch.zeros_like(env.joint_targets))
+    """Put the first robot's joints at rest. A Kuka's targets move along."""
+    joint_pos = torch.as_tensor(joint_pos, dtype=torch.float32, device=env.device).expand(env.num_envs, -1).contiguous()
+    env.robot.write_joint_position_to_sim_index(position=joint_pos)
+    env.robot.write_joint_velocity_to_sim_index(velocity=torch.zeros_like(joint_pos))
+    if hasattr(env, "joint_targets"):
+        env.joint_targets[:, 0] = joint_pos
 
 
 def turn_arm_away(env):
     pose = env.robot.data.default_joint_pos.torch.clone()
     pose[:, 0] = 0.0
     place_robot(env, pose)
+
+
+def read(array):
+    """Return a copy of an Isaac Lab array on the host, in float64."""
+    return getattr(array, "torch", array).cpu().double().numpy().copy()
 
 
 def idle(env, steps=1):

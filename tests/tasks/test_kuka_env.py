@@ -31,7 +31,7 @@ def env(shared_env):
 def test_hand_points_agree_with_the_public_description(env):
     place_robot(env, [joint_pos for joint_pos, _ in POSES])
     now = env.measure()
-    actual = torch.cat((now.palm, now.fingertips), dim=1).cpu().numpy() - (0, 0.8, 0)
+    actual = torch.cat((now.palms, now.fingertips), dim=2)[:, 0].cpu().numpy() - (0, 0.8, 0)
     assert np.linalg.norm(actual - [points for _, points in POSES], axis=-1).max() < 1e-3
     assert env.robot.data.body_mass.torch[0].sum().item() == pytest.approx(TOTAL_MASS, abs=1e-3)
 
@@ -71,26 +71,27 @@ def test_observation_layout(env):
 
 
 def test_actions(env):
-    before = env.joint_targets.clone()
+    targets = env.joint_targets[:, 0]
+    before = targets.clone()
     env.step(torch.full_like(before, 0.6))
-    torch.testing.assert_close(env.joint_targets[:, :7], before[:, :7] + 0.1)
-    assert env.joint_targets[0, 7:9].tolist() == pytest.approx([0.6 * 0.5585, -0.2792 + 0.8 * 2.007], abs=1e-4)
-    env.joint_targets[:, :2] = torch.tensor([0.0, 2.0])
+    torch.testing.assert_close(targets[:, :7], before[:, :7] + 0.1)
+    assert targets[0, 7:9].tolist() == pytest.approx([0.6 * 0.5585, -0.2792 + 0.8 * 2.007], abs=1e-4)
+    targets[:, :2] = torch.tensor([0.0, 2.0])
     env.step(torch.full_like(before, 50.0))
-    assert env.joint_targets[0, :2].tolist() == pytest.approx([1 / 6, 2.0944], abs=1e-4)
+    assert targets[0, :2].tolist() == pytest.approx([1 / 6, 2.0944], abs=1e-4)
     env.step(torch.full_like(before, torch.nan))
-    assert env.joint_targets[0, :2].tolist() == pytest.approx([1 / 6, 2.0944], abs=1e-4)
+    assert targets[0, :2].tolist() == pytest.approx([1 / 6, 2.0944], abs=1e-4)
 
 
 def test_gravity_acts_on_the_object_but_not_on_the_robot(env):
     turn_arm_away(env)
     place_object(env, (0.0, 0.2, 1.2))
-    hold = torch.zeros_like(env.joint_targets)
+    targets, hold = env.joint_targets[:, 0], torch.zeros_like(env.actions)
     lower, upper = env.robot.data.joint_pos_limits.torch.unbind(-1)
-    hold[:, 7:] = (2 * (env.joint_targets - lower) / (upper - lower) - 1)[:, 7:]
+    hold[:, 7:] = (2 * (targets - lower) / (upper - lower) - 1)[:, 7:]
     for _ in range(12):
         env.step(hold)
-    assert (env.robot.data.joint_pos.torch - env.joint_targets).abs().max() < 1e-4
+    assert (env.robot.data.joint_pos.torch - targets).abs().max() < 1e-4
     assert env.object.data.root_com_vel_w.torch[:, 2].tolist() == pytest.approx([-9.81 * 0.2] * 4, rel=1e-4)
 
 
@@ -127,7 +128,7 @@ def test_resets_cover_their_ranges(env):
     for _ in range(100):
         env.reset()
         joints = env.robot.data.joint_pos.torch
-        assert torch.equal(env.joint_targets, joints)
+        assert torch.equal(env.joint_targets[:, 0], joints)
         parts = (
             env.measure().object_pose[:, :3],
             env.goal_pose[:, :3],
@@ -153,7 +154,7 @@ def test_pushes_act_in_the_objects_frame_and_decay(env):
     env.push_probability[:] = 1
     draws = []
     for _ in range(100):
-        env._pre_physics_step(torch.zeros_like(env.joint_targets))
+        env._pre_physics_step(torch.zeros_like(env.actions))
         draws.append(env.push / mass)
     assert torch.stack(draws).std(dim=(0, 2)).tolist() == pytest.approx([2] * 4, rel=0.15)
 
@@ -168,7 +169,7 @@ def test_a_tumbling_box_does_not_diverge(env):
 
 @pytest.mark.parametrize("fault", ["object", "joint"])
 def test_a_diverged_environment_is_reset_and_counted(env, fault):
-    before, actions = env.fault_counts["diverged"].item(), torch.zeros_like(env.joint_targets)
+    before, actions = env.fault_counts["diverged"].item(), torch.zeros_like(env.actions)
     if fault == "object":
         place_object(env, IN_THE_AIR, velocity=torch.tensor([0, 0, torch.nan, 0])[:, None].expand(4, 6))
     else:

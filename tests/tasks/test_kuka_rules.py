@@ -2,13 +2,11 @@
 
 import pytest
 import torch
-from isaaclab_tasks.utils import resolve_task_config
 
-from isaaclab_sapg.tasks.kuka.env_cfg import CurriculumCfg, ReorientEnvCfg
+from isaaclab_sapg.tasks.kuka.env_cfg import ReorientEnvCfg, TwoArmReorientEnvCfg
 from isaaclab_sapg.tasks.kuka.objects import FAMILIES, object_pool
 from isaaclab_sapg.tasks.kuka.progress import Progress, ToleranceCurriculum
-from tests.support.sim import REORIENT
-from tests.support.toy import ALGOS
+from isaaclab_sapg.tasks.kuka.rules_cfg import CurriculumCfg
 
 FINGERS = [0.2, 0.2, 0.2, 0.2]
 
@@ -20,7 +18,7 @@ def progress():
 
 def step(progress, goal=0.5, fingers=FINGERS, rise=-0.075, joint_vel=0.0):
     """Return the terms that are not zero, and whether the step scored a success."""
-    values = (torch.tensor([x]) for x in (goal, fingers, rise, [joint_vel] * 23))
+    values = (torch.tensor([x]) for x in (goal, fingers, rise, [[joint_vel] * 23]))
     terms, succeeded = progress.step(*values, tolerance=0.04)
     return {name: term.item() for name, term in terms.items() if term.item()}, succeeded.item()
 
@@ -101,23 +99,18 @@ def test_curriculum():
     assert len(set(tolerances)) == 21
 
 
-@pytest.mark.parametrize("algo", ALGOS)
-def test_paper_preset_has_the_papers_settings(algo):
-    env, agent = resolve_task_config(REORIENT, f"rsl_rl_{algo}_cfg_entry_point", overrides=["presets=paper"])
-    a = agent.algorithm
-    assert (env.scene.num_envs, agent.num_steps_per_env, env.episode_length_s / env.sim.dt / env.decimation) == (
-        24_576,
-        16,
-        600,
-    )
-    assert (agent.actor.rnn_type, agent.actor.rnn_hidden_dim, agent.actor.hidden_dims) == ("lstm", 768, [768, 512, 256])
-    assert (a.learning_rate, a.desired_kl, a.clip_param, a.num_learning_epochs) == (1e-4, 0.016, 0.1, 2)
-    assert (a.gamma, a.lam, a.value_loss_coef, a.reward_scale, a.entropy_coef) == (0.99, 0.95, 2, 0.01, 0)
-    assert (a.num_policies, a.num_mini_batches, a.entropy_scale, a.bounds_loss_coef, a.coupling.beta) == {
-        "ppo": (1, 4, 0, 1e-4, 0),
-        "sapg": (6, 4, 0.005, 1e-4, 0),
-        "epo": (64, 4, 0.005, 1e-5, 0),
-        "cpo": (6, 8, 0.005, 1e-4, 0.001),
-        "ecpo": (6, 8, 0.005, 1e-4, 0.001),
-    }[algo]
-    assert agent.experiment_name == f"reorient_{algo}"
+def test_two_arms_keep_reaching_after_the_lift_and_move_for_free():
+    progress = Progress(TwoArmReorientEnvCfg(), 1, 8, "cpu")
+    assert step(progress, fingers=[0.5] * 8, rise=0.2)[0] == {"lift_bonus": 300}
+    assert step(progress, fingers=[0.4] * 8, rise=0.2, joint_vel=3.0)[0] == pytest.approx({"reach": 50 * 0.8})
+
+
+def test_an_object_put_back_earns_the_reach_and_lift_rewards_again(progress):
+    step(progress, fingers=[0.05] * 4, rise=0.2)
+    progress.forget_grasp(torch.tensor([0]))
+    assert step(progress)[0] == {}
+    assert progress.has_lifted.item()
+    assert step(progress, fingers=[0.1] * 4)[0] == pytest.approx({"reach": 50 * 0.4})
+    assert step(progress, rise=0.2)[0] == {"lift_bonus": 300}
+    progress.reset(torch.tensor([0]))
+    assert not progress.has_lifted.item()

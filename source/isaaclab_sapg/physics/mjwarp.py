@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 import warp as wp
+from isaaclab.utils.math import quat_apply
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonMJWarpManager
 from mujoco import mjtGeom
 from mujoco_warp import OverflowType
@@ -19,20 +21,28 @@ if TYPE_CHECKING:
 _BUFFER_OVERFLOWS = ~int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
 
 
-class PerWorldBoundsSolver(SolverMuJoCo):
-    """Keeps the broad phase's bounds in step with each world's shape sizes.
+class MendedMuJoCoSolver(SolverMuJoCo):
+    """Mends two silent faults in how Newton 1.6 hands shapes to MuJoCo."""
 
-    Newton 1.6 writes sizes per world but leaves every world with the bounds of the first, so a larger shape
-    sinks into its neighbours before any contact is looked for.
-    """
+    def _update_geom_properties(self) -> None:
+        super()._update_geom_properties()
+        self._update_bounds()
+        self._lower_height_fields()
 
-    def notify_model_changed(self, flags: int) -> None:
-        super().notify_model_changed(flags)
-        if flags & ModelFlags.SHAPE_PROPERTIES:
-            self.update_bounds()
+    def _lower_height_fields(self) -> None:
+        """MuJoCo counts heights from a field's lowest point. Newton allows for that once, then overwrites it."""
+        positions, rotations = wp.to_torch(self.mjw_model.geom_pos), wp.to_torch(self.mjw_model.geom_quat)
+        for geom in np.flatnonzero(self.mj_model.geom_type == mjtGeom.mjGEOM_HFIELD):
+            lowest = self.model.shape_source[self.mjc_geom_to_newton_shape.numpy()[0, geom]].min_z
+            offsets = positions.new_tensor((0, 0, lowest)).repeat(len(positions), 1)
+            positions[:, geom] += quat_apply(rotations[:, geom].roll(-1, dims=1), offsets)
 
-    def update_bounds(self) -> None:
-        """Recompute the bounding spheres and boxes of all primitive shapes."""
+    def _update_bounds(self) -> None:
+        """Recompute the broad phase's bounding spheres and boxes of all primitive shapes.
+
+        Newton writes sizes per world but leaves every world with the bounds of the first, so a larger shape sinks
+        into its neighbours before any contact is looked for.
+        """
         model = self.mjw_model
         size, kind = wp.to_torch(model.geom_size), wp.to_torch(model.geom_type)
         if model.geom_aabb.shape[0] != len(size):
@@ -53,14 +63,13 @@ class PerWorldBoundsSolver(SolverMuJoCo):
 
 
 class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
-    """Runs :class:`PerWorldBoundsSolver`, and reports overflows on request instead of a line per world and step."""
+    """Runs :class:`MendedMuJoCoSolver`, and reports overflows on request instead of a line per world and step."""
 
-    solver_class = PerWorldBoundsSolver
+    solver_class = MendedMuJoCoSolver
 
     @classmethod
     def _create_solver(cls, model: Model, solver_cfg: MJWarpSolverCfg) -> SolverMuJoCo:
         solver = cls.solver_class(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
-        solver.update_bounds()
         solver.mjw_model.opt.warn_overflow = False
         return solver
 

@@ -13,12 +13,12 @@ from newton.solvers import SolverMuJoCo
 
 from isaaclab_sapg.validation import InputError
 
-from .mjwarp import NewtonCheckedMJWarpManager, PerWorldBoundsSolver
+from .mjwarp import MendedMuJoCoSolver, NewtonCheckedMJWarpManager
 from .mujoco_cpu_cfg import MuJoCoCpuSolverCfg
 from .mujoco_stepper import NativeStepper
 
 
-class NativeMuJoCoSolver(PerWorldBoundsSolver):
+class NativeMuJoCoSolver(MendedMuJoCoSolver):
     """Converts and updates the model as Newton does. Only the step itself differs."""
 
     stepper: NativeStepper | None = None

@@ -30,6 +30,20 @@ def physics_presets(nconmax: int, njmax: int, **shape_defaults: float) -> Any:
     )
 
 
+def speed_limited(damping: float, torque: float, speed: float) -> dict[str, Any]:
+    """Return an actuator's damping and limits. MuJoCo has no speed limit, so passive damping stands in for it.
+
+    The passive share takes the whole torque at the limit. Below that, the joint's total damping is unchanged.
+    """
+    passive = torque / speed
+    return {
+        "damping": by_engine(damping - passive, damping),
+        "viscous_friction": by_engine(passive, None),
+        "joint_effort_limit": torque,
+        "joint_velocity_limit": speed,
+    }
+
+
 def by_engine(mujoco: Any, physx: Any) -> Any:
     """Return a config value that the two engines spell differently."""
     return preset(default=mujoco, physx=physx, isaacsim_physx=physx, ovphysx=physx)

@@ -49,19 +49,15 @@ class FrankaEnv(TaskEnv):
         target = self.spot if self.target is None else self.target.data.root_link_pos_w.torch - origins
         return Layout(self.object.data.root_link_pos_w.torch - origins, target, hand - origins[:, None])
 
-    def video_markers(self) -> list[Marker]:
-        """Return the spot, unless the target is a cube."""
-        return [ball(self.spot[0] + self.scene.env_origins[0], 0.015)] if self.target is None else []
-
-    def _command(self, actions: torch.Tensor) -> None:
+    def control_torques(self, offset: torch.Tensor) -> torch.Tensor:
+        """Return the arm's torques ``[N, 7]`` that move the hand by ``offset`` ``[N, 6]``, in the world's axes."""
         data = self.robot.data
-        joint_pos, limits = data.joint_pos.torch[:, _ARM], data.joint_effort_limits.torch[:, _ARM]
-        # Only the offset matters, so the controller is told that the hand is at the origin of the world's axes.
-        origin = actions.new_zeros(self.num_envs, 7)
+        joint_pos = data.joint_pos.torch[:, _ARM]
+        # Only the offset matters, so the controller is told that the hand is at the origin.
+        origin = offset.new_zeros(self.num_envs, 7)
         origin[:, 6] = 1
-        self._controller.set_command(actions[:, :6] * self._max_offset, current_ee_pose_b=origin)
-        torques = torch.zeros_like(data.joint_pos.torch)
-        torques[:, _ARM] = self._controller.compute(
+        self._controller.set_command(offset, current_ee_pose_b=origin)
+        return self._controller.compute(
             jacobian_b=data.body_link_jacobian_w.torch[:, self._hand - 1, :, _ARM],
             current_ee_pose_b=origin,
             current_ee_vel_b=data.body_link_vel_w.torch[:, self._hand],
@@ -69,10 +65,23 @@ class FrankaEnv(TaskEnv):
             current_joint_pos=joint_pos,
             current_joint_vel=data.joint_vel.torch[:, _ARM],
             nullspace_joint_pos_target=joint_pos + wrap_to_pi(data.default_joint_pos.torch[:, _ARM] - joint_pos),
-        ).clamp(-limits, limits)
-        self.robot.actuators.target_command.set_effort_index(value=torques)
+        )
+
+    def video_markers(self) -> list[Marker]:
+        """Return the spot, unless the target is a cube."""
+        return [ball(self.spot[0] + self.scene.env_origins[0], 0.015)] if self.target is None else []
+
+    def _command(self, actions: torch.Tensor) -> None:
+        data, commands = self.robot.data, self.robot.actuators.target_command
+        speeds, limits = data.joint_vel_limits.torch[:, _ARM], data.joint_effort_limits.torch[:, _ARM]
+        inertia, joint_vel = data.mass_matrix.torch[:, _ARM, _ARM], data.joint_vel.torch[:, _ARM]
+        # MuJoCo has no speed limits, and the start pose is close to a singularity that would whirl the wrist.
+        acceleration = torch.linalg.solve(inertia, self.control_torques(actions[:, :6] * self._max_offset))
+        acceleration = acceleration.clamp((-speeds - joint_vel) / self.step_dt, (speeds - joint_vel) / self.step_dt)
+        torques = (inertia @ acceleration[..., None]).squeeze(-1).clamp(-limits, limits)
+        commands.set_effort_index(value=torch.nn.functional.pad(torques, (0, 2)))
         closed, opened = data.joint_pos_limits.torch.unbind(-1)  # The arm's drives are off, so it ignores these.
-        self.robot.actuators.target_command.set_position_index(value=torch.where(actions[:, 6:] >= 0, opened, closed))
+        commands.set_position_index(value=torch.where(actions[:, 6:] >= 0, opened, closed))
 
     def _score_step(self, diverged: torch.Tensor) -> Score:
         if isinstance(self.cfg, FrankaStackEnvCfg):

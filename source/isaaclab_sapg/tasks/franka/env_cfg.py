@@ -89,7 +89,7 @@ class FrankaEnvCfg(TaskEnvCfg):
     observation_space: int = 19
     clip_observations: float | None = 5.0
     sim: SimulationCfg = scene_cfg.simulation(1 / 60, decimation=2, nconmax=64, njmax=256)
-    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.95, -1.0, 1.75), lookat=(-0.12, 0.0, 1.22), fov=36.0)
+    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.75, -1.3, 1.8), lookat=(-0.12, 0.0, 1.3), fov=38.0)
 
     controller: OperationalSpaceControllerCfg = OperationalSpaceControllerCfg(
         target_types=["pose_rel"],

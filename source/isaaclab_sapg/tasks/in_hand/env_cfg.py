@@ -12,6 +12,7 @@ from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 from scipy.spatial.transform import Rotation
 
+from isaaclab_sapg.physics.presets import speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg, VideoCameraCfg
 from isaaclab_sapg.tasks.common.presets import PAPER_ENVS, sized
@@ -72,9 +73,7 @@ class AllegroSceneCfg(InteractiveSceneCfg):
             "motors": ImplicitActuatorCfg(
                 joint_names_expr=[".*"],
                 stiffness=3.0,
-                damping=0.1,
-                joint_effort_limit=0.5,
-                joint_velocity_limit=6.283,
+                **speed_limited(damping=0.1, torque=0.5, speed=6.283),
                 armature=0.001,
                 friction=0.01,
             )

@@ -109,7 +109,7 @@ class ThrowEnvCfg(KukaEnvCfg):
     required_assets: tuple[str, ...] = ("robot", "object", "bucket")
     sim: SimulationCfg = simulation(1 / 60, decimation=2, nconmax=64, njmax=256)
     scene: ThrowSceneCfg = ThrowSceneCfg(**_WIDE_LAYOUT)
-    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(1.2, -2.7, 1.9), lookat=(0.0, 0.0, 0.55))
+    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.5, -2.6, 2.3), lookat=(0.0, 0.0, 0.55))
     goal: GoalCfg = GoalCfg(
         lower=(0.5, -1.0, 0.05), upper=(0.9, 0.7, 1.05), either_side=True, **_REGRASP | {"steps_per_success": 5}
     )

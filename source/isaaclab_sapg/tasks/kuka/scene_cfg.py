@@ -9,6 +9,7 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.utils import configclass, replace
 
+from isaaclab_sapg.physics.presets import speed_limited
 from isaaclab_sapg.robots.description import Vec3
 from isaaclab_sapg.tasks.common import scene_cfg
 
@@ -25,10 +26,8 @@ _ACTUATORS = {
     "hand": ImplicitActuatorCfg(
         joint_names_expr=["(index|middle|ring|thumb)_joint_[0-3]"],
         stiffness=4.0,
-        damping=0.5,
+        **speed_limited(damping=0.5, torque=0.35, speed=6.283),
         armature=0.001,
-        joint_effort_limit=0.35,
-        joint_velocity_limit=6.283,
         friction={
             "(index|middle|ring)_joint_0": 0.0524,
             "(index|middle|ring)_joint_1": 0.015,

@@ -1,0 +1,93 @@
+"""What must hold for every task. With --all-backends, this is the full matrix."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
+from scipy.spatial.transform import Rotation
+
+from isaaclab_sapg import EnsembleRunner
+from isaaclab_sapg.cli.experiment import load_experiment
+from tests.support.robots import PROBE, PUBLIC
+from tests.support.sim import TASKS, place_robot, read, simulated
+
+pytestmark = pytest.mark.integration
+
+# Observations, actions, control rate, step limit, and the metric besides the return.
+SPEC = {
+    "Reorient": (117, 23, 60, 600, "successes"),
+    "Regrasp": (99, 23, 60, 400, "successes"),
+    "Throw": (99, 23, 60, 300, "successes"),
+    "TwoArm-Reorient": (196, 46, 60, 600, "successes"),
+    "TwoArm-Regrasp": (169, 46, 60, 400, "successes"),
+    "TwoArm-Reorient-Obstacle": (196, 46, 60, 600, "successes"),
+    "ShadowHand": (211, 20, 60, 600, "successes"),
+    "AllegroHand": (88, 16, 30, 600, "successes"),
+    "Anymal": (48, 12, 50, 2500, "return"),
+    "Parkour": (753, 12, 50, 1000, "level"),
+    "Humanoid": (108, 21, 60, 1000, "return"),
+    "HumanoidRun": (67, 21, 40, 1000, "return"),
+    "FrankaStack": (19, 7, 60, 300, "success_rate"),
+    "FrankaPush": (19, 7, 60, 300, "success_rate"),
+}
+ROBOT_OF = {
+    "Anymal": "anymal", "Parkour": "a1", "FrankaPush": "franka", "AllegroHand": "allegro", "ShadowHand": "shadow",
+    "Humanoid": "humanoid",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_steps_survives_divergence_and_trains(task, physics):
+    num_obs, num_actions, rate, limit, metric = SPEC[task]
+    with simulated(10, task=task, physics=physics) as env:
+        assert (env.cfg.observation_space, env.cfg.action_space) == (num_obs, num_actions)
+        assert (round(1 / env.step_dt), env.max_episode_length) == (rate, limit)
+        if task in ROBOT_OF:
+            check_robot(env, PUBLIC[ROBOT_OF[task]])
+        obs, _ = env.reset()
+        for _ in range(200):
+            assert obs["policy"].shape == (10, num_obs)
+            obs, rewards, *_ = env.step(torch.randn(10, num_actions, device=env.device))
+            assert obs["policy"].isfinite().all()
+            assert rewards.isfinite().all()
+        assert not any(env.fault_counts.values())
+        if physics != "physx":  # PhysX refuses a state that is not finite.
+            check_divergence(env)
+        check_training(env, task, metric)
+
+
+def check_robot(env, public):
+    robot = env.robot.data
+    added = env.body_parameters[0, 0].item() if hasattr(env, "body_parameters") else 0
+    assert read(robot.body_mass)[0].sum() - added == pytest.approx(public["mass"], abs=2e-3)
+    for expected in public["poses"]:
+        place_robot(env, expected["angles"])
+        root, links = read(robot.root_link_pose_w)[0], read(robot.body_link_pose_w)[0]
+        links = links[[env.robot.body_names.index(name) for name in public["links"]]]
+        points = links[:, :3] + Rotation.from_quat(links[:, 3:]).apply(PROBE) - root[:3]
+        np.testing.assert_allclose(Rotation.from_quat(root[3:]).inv().apply(points), expected["points"], atol=1e-3)
+
+
+def check_divergence(env):
+    velocity = env.robot.data.joint_vel.torch.clone()
+    velocity[3] = torch.nan
+    env.robot.write_joint_velocity_to_sim_index(velocity=velocity)
+    for step in range(3):
+        obs, rewards, terminated, _, extras = env.step(torch.zeros_like(env.actions))
+        assert step or terminated[3]
+        assert obs["policy"].isfinite().all()
+        assert rewards.isfinite().all()
+        assert all(math.isfinite(value) for value in extras["log"].values())
+    assert env.fault_counts["diverged"] == 1
+
+
+def check_training(env, task, metric):
+    cfg = load_experiment(f"Isaac-SAPG-{task}", "ecpo", None, ["presets=cpu"], env.device).train_cfg
+    env.cfg.episode_length_s = 10 * env.step_dt
+    runner = EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, device=env.device)
+    before = runner.alg.actor.latents.clone()
+    runner.learn(2)
+    assert (runner.alg.actor.latents != before).all()
+    assert math.isfinite(runner.alg.report.scalars[f"Ensemble/leader_{metric}"])
