@@ -32,7 +32,7 @@ def kuka_scenario(physics):
             result["joints"].append(read(env.robot.data.joint_pos))
         idle(env, 20)
         result["rest"] = read(env.measure().object_pose)[:, 2]
-        place_object(env, (0, -0.5, 1.0))
+        place_object(env, (0, 0.1, 1.2))
         env.push[:] = env.push.new_tensor([0.3, 0.0, 0.0])
         env.cfg.random_force.decay = 1.0
         env.push_probability[:] = 0

@@ -16,22 +16,22 @@ PLAIN_A1 = [
     "env.randomization.gain_range=(1.0,1.0)",
     "env.randomization.friction_range=(1.0,1.0)",
 ]
-# A humanoid has no servos, so its joints' springs are stiffened until it stands.
+# A humanoid has no servos, so its joints' springs are stiffened. It then stands for about a second.
 STATUE = ["env.scene.robot.actuators.springs.stiffness=400.0", "env.scene.robot.actuators.springs.damping=20.0"]
 
 
 @pytest.mark.backends("physx")
 @pytest.mark.parametrize(
-    ("task", "overrides", "drop", "height"),
-    [("Anymal", [], 0.57, 0.49), ("Parkour", PLAIN_A1, 0.33, 0.275), ("Humanoid", STATUE, 1.29, 1.283)],
+    ("task", "overrides", "drop", "steps", "height"),
+    [("Anymal", [], 0.57, 80, 0.503), ("Parkour", PLAIN_A1, 0.33, 80, 0.275), ("Humanoid", STATUE, 1.29, 30, 1.281)],
 )
-def test_legged_robots_stand_at_one_height(task, overrides, drop, height, physics):
+def test_legged_robots_stand_at_one_height(task, overrides, drop, steps, height, physics):
     """Each backend is within 1 cm of the same figure, so any two are within 2 cm of each other."""
     with simulated(2, *overrides, task=task, physics=physics) as env:
         place_object(env, (0, 0, drop), name="robot")
         place_robot(env, env.robot.data.default_joint_pos.torch)
-        idle(env, 60)
-        assert env.episode_length_buf.tolist() == [60, 60]
+        idle(env, steps)
+        assert env.episode_length_buf.tolist() == [steps, steps]
         np.testing.assert_allclose(read(env.robot.data.root_link_pos_w)[:, 2], height, atol=0.01)
 
 

@@ -15,10 +15,13 @@ from .mjwarp_cfg import CheckedMJWarpSolverCfg
 from .mujoco_cpu_cfg import on_native_mujoco
 
 
-def physics_presets(nconmax: int, njmax: int, **shape_defaults: float) -> Any:
-    """Return the value for ``sim.physics``. The counts size MuJoCo Warp's buffers, per world."""
-    solver = CheckedMJWarpSolverCfg(nconmax=nconmax, njmax=njmax)
-    mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0, **shape_defaults))
+def physics_presets(nconmax: int, njmax: int, mu: float = 1.0, **solver_settings: Any) -> Any:
+    """Return the value for ``sim.physics``. The arguments are for MuJoCo.
+
+    The counts size its buffers, per world. ``mu`` is the friction of shapes that have no material.
+    """
+    solver = CheckedMJWarpSolverCfg(nconmax=nconmax, njmax=njmax, **solver_settings)
+    mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0, mu=mu))
     isaacsim_physx, ovphysx = PhysxCfg(bounce_threshold_velocity=0.2), OvPhysxCfg()
     return preset(
         default=mjwarp if torch.cuda.is_available() else on_native_mujoco(mjwarp, fall_back=True),

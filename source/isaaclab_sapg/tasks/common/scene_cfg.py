@@ -18,10 +18,18 @@ from isaaclab_sapg.robots.spawner_cfg import BuiltInRobotCfg
 
 from .presets import DEFAULT_DEVICE
 
+# Every shape names its material, because only Isaac Sim reads the simulation's default one.
+_MATERIAL = RigidBodyMaterialBaseCfg(static_friction=1.0, dynamic_friction=1.0)
+
 GROUND_CFG = AssetBaseCfg(
-    prim_path="/World/ground", collision_group=-1, spawn=sim_utils.SpawnerCfg(func=f"{__package__}.ground:spawn_ground")
+    prim_path="/World/ground",
+    collision_group=-1,
+    spawn=sim_utils.GroundPlaneCfg(func=f"{__package__}.ground:spawn_ground", usd_path="", physics_material=_MATERIAL),
 )
 """An endless floor. Isaac Lab's own is a download."""
+
+LEGGED: dict[str, Any] = {"cone": "elliptic", "impratio": 10.0}
+"""Solver settings under which loaded feet neither creep apart nor chatter."""
 
 WOOD = (0.55, 0.38, 0.22)
 BLUE = (0.03, 0.25, 0.9)
@@ -33,14 +41,13 @@ _PHYSX_ITERATIONS = {"solver_position_iteration_count": 8, "solver_velocity_iter
 _PHYSX_BODY = PhysxRigidBodyCfg(max_depenetration_velocity=1000.0, sleep_threshold=0.0, **_PHYSX_ITERATIONS)
 
 
-def simulation(step_dt: float, decimation: int, nconmax: int, njmax: int, **shape_defaults: float) -> Any:
-    """Return the config for a control step of ``step_dt`` [s] in ``decimation`` physics steps, with friction 1."""
+def simulation(step_dt: float, decimation: int, nconmax: int, njmax: int, **mujoco: Any) -> Any:
+    """Return the config for a control step of ``step_dt`` [s] in ``decimation`` physics steps."""
     return sim_utils.SimulationCfg(
         device=DEFAULT_DEVICE,
         dt=step_dt / decimation,
         render_interval=decimation,
-        physics=physics_presets(nconmax, njmax, **shape_defaults),
-        physics_material=RigidBodyMaterialBaseCfg(static_friction=1.0, dynamic_friction=1.0),
+        physics=physics_presets(nconmax, njmax, **mujoco),
     )
 
 
@@ -50,14 +57,12 @@ def robot(description: str, *, self_collision: bool = False, **settings: Any) ->
     One with a fixed base is a manipulator: it has no weight, and firm contacts.
     """
     figures = resolve_name(f"isaaclab_sapg.robots.{description}")
-    iterations = (
-        _PHYSX_ITERATIONS if figures.fixed_base else {**_PHYSX_ITERATIONS, "solver_position_iteration_count": 4}
-    )
     spawn = BuiltInRobotCfg(
         description=description,
+        physics_material=_MATERIAL,
         articulation_props=by_engine(
             [NewtonArticulationCfg(self_collision_enabled=self_collision)],
-            [PhysxArticulationCfg(enabled_self_collisions=self_collision, sleep_threshold=0.0, **iterations)],
+            [PhysxArticulationCfg(enabled_self_collisions=self_collision, sleep_threshold=0.0, **_PHYSX_ITERATIONS)],
         ),
     )
     if figures.fixed_base:
@@ -89,6 +94,7 @@ def prop(name: str, description: str, position: Vec3) -> RigidObjectCfg:
     """Return a built-in body that stays wherever the task puts it."""
     spawn = BuiltInRobotCfg(
         description=description,
+        physics_material=_MATERIAL,
         rigid_props=[sim_utils.UsdPhysicsRigidBodyCfg(kinematic_enabled=True)],
         collision_props=by_engine([_FIRM_CONTACT], [_PHYSX_CONTACT]),
     )
@@ -100,6 +106,7 @@ def _cuboid(size: Vec3, color: Vec3) -> sim_utils.CuboidCfg:
     collider = sim_utils.UsdPhysicsCollisionCfg()
     return sim_utils.CuboidCfg(
         size=size,
+        physics_material=_MATERIAL,
         collision_props=by_engine([collider, _FIRM_CONTACT], [collider, _PHYSX_CONTACT]),
         visual_material=sim_utils.PreviewSurfaceCfg(diffuse_color=color),
     )

@@ -90,7 +90,7 @@ class HumanoidEnvCfg(HumanoidBaseCfg):
     episode_length_s: float = 16.6
     observation_space: int = 108
     required_assets: tuple[str, ...] = ("robot", "wrenches")
-    sim: SimulationCfg = scene_cfg.simulation(0.0166, decimation=2, nconmax=32, njmax=160)
+    sim: SimulationCfg = scene_cfg.simulation(0.0166, decimation=2, nconmax=32, njmax=160, **scene_cfg.LEGGED)
     scene: HumanoidSceneCfg = HumanoidSceneCfg(**_LAYOUT)
 
     gears: dict[str, float] = {
@@ -118,7 +118,7 @@ class HumanoidRunEnvCfg(HumanoidBaseCfg):
     decimation: int = 5
     episode_length_s: float = 25.0
     observation_space: int = 67
-    sim: SimulationCfg = scene_cfg.simulation(0.025, decimation=5, nconmax=48, njmax=256)
+    sim: SimulationCfg = scene_cfg.simulation(0.025, decimation=5, nconmax=48, njmax=256, **scene_cfg.LEGGED)
     scene: HumanoidRunSceneCfg = HumanoidRunSceneCfg(**_LAYOUT)
     video_camera: VideoCameraCfg = VideoCameraCfg(
         eye=(1.8, -3.0, 1.0), lookat=(0.0, 0.0, -0.1), follow="robot", floor_grid=True

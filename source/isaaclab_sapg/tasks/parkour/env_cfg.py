@@ -134,7 +134,7 @@ class ParkourEnvCfg(TaskEnvCfg):
     required_assets: tuple[str, ...] = ("robot", "terrain", "contacts")
 
     # MuJoCo takes the larger friction of two shapes, so the ground gets next to none and the robot's decides.
-    sim: SimulationCfg = scene_cfg.simulation(0.02, decimation=4, nconmax=96, njmax=640, mu=0.01)
+    sim: SimulationCfg = scene_cfg.simulation(0.02, decimation=4, nconmax=96, njmax=640, mu=0.01, **scene_cfg.LEGGED)
     scene: ParkourSceneCfg = ParkourSceneCfg(num_envs=sized(paper=PAPER_ENVS, cpu=384), env_spacing=2.5)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(-0.5, -2.0, 0.8), lookat=(0.5, 0.0, -0.1), follow="robot")
 
