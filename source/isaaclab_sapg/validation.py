@@ -22,6 +22,10 @@ class NonFiniteError(ValueError):
     """Training met a NaN or an infinity, and stopped before it could be saved."""
 
 
+class TooLargeError(MemoryError):
+    """The run does not fit into the device's memory."""
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """Return a sentence that names the choice nearest to ``word``, and all choices if they are few."""
     options = {choice.lower(): choice for choice in choices}

@@ -10,7 +10,7 @@ from isaaclab_sapg.ensemble import losses
 from isaaclab_sapg.ensemble.optimization import adapted_rate
 from tests.support import reference
 from tests.support.reference import Snapshot, array
-from tests.support.toy import ToyEnv, collect, make_runner, ppo_cfg
+from tests.support.toy import ToyEnv, collect, make_runner, minibatches, ppo_cfg
 
 COMMON = {"num_policies": 4, "latent_dim": 3, "reward_scale": 0.3, "bounds_loss_coef": 0.2, "entropy_scale": 0.4}
 PAPER_MODEL = {"obs_clip": 1.2, "rnn_layer_norm": True, "zero_init_bias": True}
@@ -152,7 +152,7 @@ def test_loss(iteration):
     assert 0.05 < (abs(np.array(ratios) - 1) > 0.1).mean() < 0.98
     assert expected["bounds"] > 0
 
-    loss, terms, _ = alg.trainer.loss(alg.minibatches[0])
+    loss, terms, _ = alg.trainer.loss(minibatches(alg)[0])
     for name in terms.keys() - {"entropy"}:
         assert terms[name].item() == pytest.approx(expected[name], rel=1e-4, abs=1e-6), name
     total = expected["surrogate"] + 1.7 * expected["value"] + 0.2 * expected["bounds"] - expected["bonus"]

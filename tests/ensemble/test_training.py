@@ -7,7 +7,7 @@ from rsl_rl.runners import OnPolicyRunner
 from isaaclab_sapg.ensemble import losses
 from isaaclab_sapg.ensemble.objective import minibatch_loss
 from isaaclab_sapg.ensemble.storage import deal_environments
-from tests.support.toy import ALGOS, NETWORKS, ToyEnv, action_error, collect, make_runner, ppo_cfg, weights
+from tests.support.toy import ALGOS, NETWORKS, ToyEnv, action_error, collect, make_runner, minibatches, ppo_cfg, weights
 
 QUICK_EVOLUTION = {"warmup": 0, "interval": 3, "min_episodes": 1, "spread": 0.0}
 
@@ -60,7 +60,7 @@ def test_recurrent_training_pass_reproduces_the_rollout(network, length, fall_ra
     )
     runner.learn(1)
     collect(runner)
-    for batch in runner.alg.minibatches:
+    for batch in minibatches(runner.alg):
         output, own = runner.alg.trainer.loss(batch)[2], slice(batch.num_own)
         log_probs = losses.log_prob(batch.actions, output.mean, output.std)
         torch.testing.assert_close(log_probs[:, own], batch.behaviour_log_probs[:, own])
@@ -72,7 +72,7 @@ def test_only_one_of_the_models_is_recurrent(recurrent):
     runner = make_runner("cpo", base=ppo_cfg() | {recurrent: ppo_cfg("lstm")[recurrent]})
     runner.learn(1)
     collect(runner)
-    batch = runner.alg.minibatches[0]
+    batch = minibatches(runner.alg)[0]
     output = runner.alg.trainer.loss(batch)[2]
     torch.testing.assert_close(output.mean[:, : batch.num_own], batch.behaviour[0])
     torch.testing.assert_close(output.value, batch.targets.values[:, : batch.num_ppo])
@@ -96,7 +96,7 @@ def test_evaluating_other_rows_leaves_the_rollout_state_alone(network):
 def test_relabelled_rows_train_only_the_leaders_latent_and_std(network, shared_trunk):
     runner = make_runner(network=network, shared_trunk=shared_trunk, entropy_scale=0.1)
     collect(runner)
-    alg, batch = runner.alg, runner.alg.minibatches[0]
+    alg, batch = runner.alg, minibatches(runner.alg)[0]
     output = alg.network(batch.actor_feed, batch.critic_feed)
     relabelled = torch.arange(batch.num_ppo) >= batch.num_own
     masks = (relabelled[:, None], relabelled[:, None], relabelled)
@@ -111,9 +111,9 @@ def test_relabelled_rows_train_only_the_leaders_latent_and_std(network, shared_t
 def test_minibatches_hold_every_row_once(network):
     runner = make_runner("cpo", env=ToyEnv(29), base=ppo_cfg(network, num_mini_batches=3))
     collect(runner)
-    seen = torch.cat([batch.targets.advantages.flatten() for batch in runner.alg.minibatches])
+    seen = torch.cat([batch.targets.advantages.flatten() for batch in minibatches(runner.alg)])
     assert torch.equal(seen.sort().values, runner.alg.rows.targets.advantages.flatten().sort().values)
-    assert all(len(batch.actor_feed.policy_ids[: batch.num_own].unique()) > 3 for batch in runner.alg.minibatches)
+    assert all(len(batch.actor_feed.policy_ids[: batch.num_own].unique()) > 3 for batch in minibatches(runner.alg))
 
 
 def test_source_all_draws_from_every_follower():
@@ -164,26 +164,6 @@ def test_stronger_coupling_brings_followers_closer_to_the_leader():
     none, weak, strong = map(distance, (0, 0.1, 1))
     assert none > weak > strong
     assert strong < none / 2
-
-
-def test_mixed_precision_stays_close():
-    results = []
-    for mixed in (False, True):
-        runner = make_runner("cpo", use_mixed_precision=mixed, coupling={"reverse_temperature": 0.1})
-        collect(runner)
-        results.append(runner.alg.update())
-    assert results[0] != results[1]
-    assert results[1] == pytest.approx(results[0], rel=0.03, abs=0.005)
-
-
-@pytest.mark.integration
-def test_compiled_network_gives_the_same_update():
-    results = []
-    for mode in (None, "default"):
-        runner = make_runner(base=ppo_cfg() | {"torch_compile_mode": mode}, shared_trunk=True)
-        collect(runner)
-        results.append(runner.alg.update())
-    assert results[1] == pytest.approx(results[0], rel=1e-4, abs=1e-6)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

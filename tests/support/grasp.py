@@ -46,10 +46,10 @@ def waypoints():
     return (above, 40, 30), (opened, 60, 50), (closed, 20, 15), (lifted, 70, 20)
 
 
-def grasp_actions(env):
-    """Yield one action per step, the same for every environment."""
+def grasp_actions(env, hold=0):
+    """Yield one action per step, the same for every environment. The last pose is kept for `hold` more steps."""
     lower, upper = (torch.tensor(x, dtype=torch.float32, device=env.device) for x in (LOWER, UPPER))
-    for target, moving, waiting in waypoints():
+    for target, moving, waiting in (*waypoints(), (waypoints()[-1][0], 1, hold)):
         start, end = env.joint_targets[:, 0].clone(), torch.tensor(target).to(lower)
         for step in range(1, moving + waiting + 1):
             wanted = start.lerp(end, 0.5 - 0.5 * np.cos(np.pi * min(step / moving, 1)))

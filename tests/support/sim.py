@@ -6,7 +6,7 @@ import gymnasium as gym
 import torch
 
 import isaaclab_sapg.tasks  # noqa: F401
-from isaaclab_sapg.tasks.common.presets import DEFAULT_DEVICE
+from isaaclab_sapg.devices import DEFAULT_DEVICE
 
 REORIENT = "Isaac-SAPG-Reorient"
 TASKS = [name.removeprefix("Isaac-SAPG-") for name in gym.registry if name.startswith("Isaac-SAPG-")]

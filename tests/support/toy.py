@@ -100,3 +100,7 @@ def action_error(policy, steps=10):
             policy.reset(dones)
             total += 1 - rewards.mean().item()
     return total / steps
+
+
+def minibatches(alg):
+    return [piece for step in alg.steps for piece in step.pieces]

@@ -6,11 +6,15 @@ import sys
 import warnings
 from importlib import import_module
 
-from isaaclab_sapg.validation import InputError, NonFiniteError, suggest
+from isaaclab_sapg.validation import InputError, NonFiniteError, TooLargeError, suggest
 
-COMMANDS = {"train": "Train an ensemble on a task.", "play": "Run, film and export a trained policy."}
+COMMANDS = {
+    "train": "Train an ensemble on a task.",
+    "play": "Run, film and export a trained policy.",
+    "benchmark": "Time the learner and the physics backends.",
+}
 
-_USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<8}{text}" for name, text in COMMANDS.items())
+_USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<12}{text}" for name, text in COMMANDS.items())
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -24,7 +28,7 @@ def main(argv: list[str] | None = None) -> int:
         if command not in COMMANDS:
             raise InputError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
         import_module(f"{__name__}.{command}").run(arguments)
-    except (InputError, NonFiniteError) as error:
+    except (InputError, NonFiniteError, TooLargeError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

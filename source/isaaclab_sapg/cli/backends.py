@@ -11,7 +11,7 @@ from isaaclab_sapg.physics.mujoco_cpu_cfg import MuJoCoCpuSolverCfg, on_native_m
 from isaaclab_sapg.validation import InputError
 
 NATIVE_PRESET = "mujoco_cpu"
-_WARP_PRESET = "newton_mjwarp"
+WARP_PRESET = "newton_mjwarp"
 
 
 def with_stock_names(overrides: list[str], groups: dict[str, dict[str, Any]]) -> list[str]:
@@ -19,7 +19,7 @@ def with_stock_names(overrides: list[str], groups: dict[str, dict[str, Any]]) ->
     names = {name for choices in groups.values() for name in choices}
     if NATIVE_PRESET in names:
         return overrides
-    stand_in = [f"physics={_WARP_PRESET}"] if _WARP_PRESET in names else []
+    stand_in = [f"physics={WARP_PRESET}"] if WARP_PRESET in names else []
     return [word for given in overrides for word in (stand_in if given == f"physics={NATIVE_PRESET}" else [given])]
 
 
@@ -30,7 +30,7 @@ def use_native_mujoco(env_cfg: Any, asked: bool) -> None:
         env_cfg.sim.physics = on_native_mujoco(env_cfg.sim.physics, fall_back=not asked)
     elif asked and solver is not MuJoCoCpuSolverCfg:
         raise InputError(
-            f"physics={NATIVE_PRESET} needs a task that runs on {_WARP_PRESET}. Use the task's own physics."
+            f"physics={NATIVE_PRESET} needs a task that runs on {WARP_PRESET}. Use the task's own physics."
         )
 
 

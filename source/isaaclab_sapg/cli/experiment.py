@@ -19,15 +19,15 @@ from isaaclab_tasks.utils import load_cfg_from_registry, resolve_task_config
 from isaaclab_tasks.utils.hydra import collect_presets
 
 import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
+from isaaclab_sapg.devices import check_device, resolve_device
 from isaaclab_sapg.ensemble.convert import check_choices_apply, merged, parse_train_cfg, to_ensemble
 from isaaclab_sapg.ensemble.recipes import ALGORITHMS
 from isaaclab_sapg.ensemble.settings import ALGORITHM_CLASS
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
-from isaaclab_sapg.tasks.common.presets import DEFAULT_DEVICE, check_device
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
 from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
-from .overrides import apply_override, parse_value
+from .overrides import apply_override, as_tree
 
 DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
 _SELECTORS = ("presets", "physics", "renderer")
@@ -55,10 +55,8 @@ def load_experiment(
 ) -> Experiment:
     """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range."""
     check_choice("--algo", algo, ALGORITHMS)
-    if device is not None:
-        check_device(device)
     wants_native = NATIVE_PRESET in _selected_names(overrides)
-    device = "cuda:0" if device == "cuda" else device or ("cpu" if wants_native else DEFAULT_DEVICE)
+    device = resolve_device(device or ("cpu" if wants_native else None))
     task = task.split(":")[-1]
     agent = _agent_key(task, algo, agent)
     with contextlib.redirect_stdout(io.StringIO()):
@@ -163,12 +161,7 @@ def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str,
     cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
     _check_obs_groups(env_cfg, cfg)
     check_device(cfg["device"])
-    changes: dict[str, Any] = {}
-    for key, text in chosen.items():
-        change = parse_value(text)
-        for part in reversed(key.split(".")):
-            change = {part: change}
-        changes = merged(changes, change)
+    changes = as_tree(chosen)
     if cfg["algorithm"].get("class_name") == ALGORITHM_CLASS:
         cfg["algorithm"] = merged(cfg["algorithm"], changes)
         check_choices_apply(algo, parse_train_cfg(cfg).algorithm, chosen)

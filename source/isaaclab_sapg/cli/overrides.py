@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Any
 
-import yaml
-
+from isaaclab_sapg.ensemble.convert import merged
 from isaaclab_sapg.validation import InputError, as_type, check_key, check_range
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -24,9 +23,22 @@ def parse_value(text: str) -> Any:
     with suppress(ValueError, SyntaxError, TypeError):
         return ast.literal_eval(text)
     if text.startswith(("[", "{")):
+        import yaml  # Isaac Lab brings it. The learner's benchmark must run without.
+
         with suppress(yaml.YAMLError):
             return yaml.safe_load(text)
     return text
+
+
+def as_tree(settings: Mapping[str, str]) -> dict[str, Any]:
+    """Return settings with dotted keys and values as text as nested dicts."""
+    tree: dict[str, Any] = {}
+    for key, text in settings.items():
+        branch = parse_value(text)
+        for part in reversed(key.split(".")):
+            branch = {part: branch}
+        tree = merged(tree, branch)
+    return tree
 
 
 def apply_override(root: Any, key: str, text: str) -> None:

@@ -18,7 +18,7 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
 from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE, TaskEnvCfg
-from isaaclab_sapg.validation import InputError, NonFiniteError, check_range
+from isaaclab_sapg.validation import InputError, NonFiniteError, TooLargeError, check_range
 
 from .experiment import Experiment
 
@@ -90,7 +90,7 @@ def simulate(
             if args.deterministic:
                 configure_seed(env_cfg.seed, torch_deterministic=True)
             yield wrapped
-        except (InputError, NonFiniteError) as error:
+        except (InputError, NonFiniteError, TooLargeError) as error:
             failure = error  # Isaac Lab would print a traceback for an exception that passes through it.
         finally:
             if env is not None:

@@ -8,18 +8,20 @@ from typing import Any
 import torch
 from rsl_rl.env import VecEnv
 from rsl_rl.storage import RolloutStorage
-from rsl_rl.utils import compile_model, resolve_obs_groups
+from rsl_rl.utils import resolve_obs_groups
 from tensordict import TensorDict
 
 from isaaclab_sapg.validation import InputError, NonFiniteError, as_type, check_range
 
-from . import diagnostics, losses
+from . import diagnostics
 from .checkpoint import FORMAT_VERSION, check_fits, check_format, check_same_network
+from .compilation import compiled
 from .convert import parse_train_cfg
 from .discriminator import Discriminator
 from .episodes import Episodes
 from .evolution import Evolution
-from .minibatches import Minibatch, make_minibatches
+from .memory import naming_the_remedy
+from .minibatches import Step, make_steps
 from .network import ActorCritic, States
 from .optimization import Trainer
 from .policy import Policy
@@ -42,8 +44,8 @@ class Ensemble:
         self.obs_groups = resolve_obs_groups(obs, dict(cfg.get("obs_groups") or {}), ["actor", "critic"])
         self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)
         self.actor, self.critic = self.network.actor, self.network.critic
-        self.trainer = Trainer(self.network, self.cfg, device)
-        self.trainer.forward = compile_model(self.network, cfg.get("torch_compile_mode"))
+        self.trainer = Trainer(self.network, self.cfg, device, cfg.get("torch_compile_mode"))
+        self._sample = compiled(self.network.sample, cfg.get("torch_compile_mode"))
         self.optimizer = self.trainer.optimizer
 
         num_policies = self.cfg.num_policies
@@ -71,7 +73,7 @@ class Ensemble:
         self.report = Report()
         """On the last complete iteration."""
         self.rows: Rows
-        self.minibatches: list[Minibatch] = []
+        self.steps: list[Step] = []
         """Set by :meth:`compute_returns` for the next :meth:`update`."""
         self._env = env
         self._transition = RolloutStorage.Transition()
@@ -82,6 +84,7 @@ class Ensemble:
         self._started = False
 
     @staticmethod
+    @naming_the_remedy()
     def construct_algorithm(obs: TensorDict, env: VecEnv, cfg: dict[str, Any], device: str) -> Ensemble:
         """Build the algorithm, as rsl_rl's runners ask for it."""
         return Ensemble(obs, env, cfg, device)
@@ -90,22 +93,24 @@ class Ensemble:
     def learning_rate(self) -> float:
         return self.trainer.rate.item()
 
+    @naming_the_remedy()
     @torch.no_grad()
     def act(self, obs: TensorDict) -> torch.Tensor:
         """Sample every environment's action from its policy, in one forward pass."""
         if self.storage.step == 0:
             self._begin_rollout()
-        (mean, std, value), self.states = self.network.step(obs, self.policy_ids, self.states)
-        actions = mean + std * torch.randn_like(mean)
+        # The environment may reuse its buffers.
+        groups = {name: obs[name].clone(memory_format=torch.contiguous_format) for name in self._used_groups}
+        noise = torch.randn_like(self.storage.actions[0])
+        actions, log_probs, (mean, std, values), self.states = self._sample(groups, self.policy_ids, self.states, noise)
         transition = self._transition
-        transition.observations = obs.select(*self._used_groups).clone()  # The environment may reuse its buffers.
-        transition.actions = actions
-        transition.values = self.network.to_returns(value)[:, None]
-        transition.actions_log_prob = losses.log_prob(actions, mean, std)
-        transition.distribution_params = mean, std
+        transition.observations = TensorDict(groups, obs.batch_size)
+        transition.actions, transition.actions_log_prob = actions, log_probs
+        transition.values, transition.distribution_params = values[:, None], (mean, std)
         # A bad observation is reported when the rollout ends. Until then the environment must not be fed NaN.
         return actions.nan_to_num(0.0, 0.0, 0.0)
 
+    @naming_the_remedy()
     @torch.no_grad()
     def process_env_step(
         self, obs: TensorDict, rewards: torch.Tensor, dones: torch.Tensor, extras: dict[str, Any]
@@ -121,6 +126,7 @@ class Ensemble:
         # rsl_rl's logger holds on to this dict until after the update, which adds the ensemble's tags to it.
         self._runner_log = extras["episode"] if "episode" in extras else extras.setdefault("log", {})
 
+    @naming_the_remedy()
     def compute_returns(self, obs: TensorDict) -> None:
         """Turn the rollout, and the observation after it, into minibatches."""
         # Runners call this in inference mode, whose tensors could not be used for training.
@@ -130,16 +136,18 @@ class Ensemble:
             self._rollout = rollout = Rollout(self.storage, network, obs)
             last_value = network.to_returns(network.step(obs, self.policy_ids, self.states)[0].value)
             values = torch.cat((self.storage.values.squeeze(-1), last_value[None]))
-            bonus = self._measure(rollout)
+            self.measure(rollout)
+            bonus = self._discriminator_reward(rollout)
             rows = build_rows(
                 rollout, network, self._owners, own_targets(rollout, values, bonus, self.cfg), self.cfg, self._rng
             )
             self.rows = normalize_rows(rows, network, self.cfg)
-            self.minibatches = make_minibatches(rollout, self.rows, self.cfg.num_mini_batches, self._rng)
+            self.steps = make_steps(rollout, self.rows, self.cfg, self._rng, loop=self.trainer.is_compiled)
 
+    @naming_the_remedy()
     def update(self) -> dict[str, float]:
         """Train on the minibatches, then evolve. Return the mean loss terms."""
-        terms = self.trainer.fit(self.minibatches)
+        terms = self.trainer.fit(self.steps)
         if self.discriminator:
             self.discriminator.fit(self._rollout, self._rng)
         self._check_update(terms)
@@ -149,7 +157,7 @@ class Ensemble:
         self.iteration += 1
         self.env_steps += self.storage.num_envs * self.storage.step
         self.storage.clear()
-        self.minibatches = []
+        self.steps = []
         del self._rollout
 
         self.report = report = Report({"Ensemble/env_steps": self.env_steps, **_to_floats(self._measured)})
@@ -242,15 +250,16 @@ class Ensemble:
         return {name: part for name, part in parts.items() if part is not None}
 
     def _begin_rollout(self) -> None:
-        self.storage.start_states = self.states
+        # Copied in the rollout's own grad mode, so that a compiled step meets one kind of tensor from the start.
+        self.storage.start_states = self.states = [None if state is None else state.clone() for state in self.states]
         for tag in self.report.scalars:  # An environment may reuse its log dict.
             self._runner_log.pop(tag, None)
         if not self._started and hasattr(self._env, "episode_length_buf"):
             self.episodes.skip_running(self._env.episode_length_buf.to(self.device) > 0)
         self._started = True
 
-    def _measure(self, rollout: Rollout) -> torch.Tensor | float:
-        """Take the diagnostics of a fresh rollout. Return the discriminator's reward."""
+    def measure(self, rollout: Rollout) -> None:
+        """Take the diagnostics of a fresh rollout."""
         self._measured, self._kl_matrix = {}, None
         num_policies = self.cfg.num_policies
         if num_policies > 1:
@@ -258,6 +267,8 @@ class Ensemble:
             self._measured |= {f"Ensemble/{name}": value for name, value in ratios.items()}
             if self.iteration % diagnostics.kl_interval(rollout.num_envs, num_policies) == 0:
                 self._kl_matrix = diagnostics.measure_kl(rollout, self.network, num_policies, self._probe_rng)
+
+    def _discriminator_reward(self, rollout: Rollout) -> torch.Tensor | float:
         if self.discriminator is None:
             return 0.0
         bonus, quality = self.discriminator.score(rollout)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from isaaclab_sapg.validation import InputError, as_type, check_choice, check_range
 
+from .compilation import COMPILE_MODES
 from .model_settings import ModelCfg, parse_model, rsl_rl_class
 from .recipes import ALGORITHMS, DEFAULT_ALGORITHM
 from .settings import ALGORITHM_CLASS, AlgorithmCfg, parse_algorithm
@@ -72,7 +73,7 @@ def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
         if key in cfg:
             check_range(key, as_type(key, cfg[key], int), least=1)
     if cfg.get("torch_compile_mode") is not None:
-        check_choice("torch_compile_mode", cfg["torch_compile_mode"], ("default", "max-autotune-no-cudagraphs"))
+        check_choice("torch_compile_mode", cfg["torch_compile_mode"], COMPILE_MODES)
     if algorithm.shared_trunk:
         check_same_observations(cfg.get("obs_groups") or {})
     return TrainCfg(

@@ -27,13 +27,15 @@ class Discriminator:
 
     def __init__(self, cfg: AlgorithmCfg, input_dim: int, device: str) -> None:
         self.scale = cfg.discriminator.reward_scale
+        self._micro_batch_size = cfg.micro_batch_size
         self.model = MLP(input_dim, cfg.num_policies, cfg.discriminator.hidden_dims, "elu").to(device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=cfg.learning_rate, fused=True)
 
     def score(self, rollout: Rollout) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
         """Return the reward ``[T, N]``, and the loss and accuracy on this unseen data."""
         samples, labels = self._examples(rollout)
-        logits = torch.cat([self.model(part) for part in samples.split(_STEPS_PER_MINIBATCH * rollout.num_envs)])
+        size = self._micro_batch_size or _STEPS_PER_MINIBATCH * rollout.num_envs
+        logits = torch.cat([self.model(part) for part in samples.split(size)])
         quality = {"loss": F.cross_entropy(logits, labels), "accuracy": (logits.argmax(-1) == labels).float().mean()}
         return discriminator_reward(logits, labels, self.scale).view_as(rollout.rewards), quality
 
@@ -43,7 +45,8 @@ class Discriminator:
         order = torch.randperm(len(labels), generator=rng).to(labels.device)
         for rows in order.tensor_split(max(rollout.num_steps // _STEPS_PER_MINIBATCH, 1)):
             self.optimizer.zero_grad()
-            F.cross_entropy(self.model(samples[rows]), labels[rows]).backward()
+            for piece in rows.split(self._micro_batch_size or len(rows)):
+                (F.cross_entropy(self.model(samples[piece]), labels[piece], reduction="sum") / len(rows)).backward()
             self.optimizer.step()
 
     def state_dict(self) -> dict[str, Any]:

@@ -120,7 +120,7 @@ class LatentModel(nn.Module):
         inputs: torch.Tensor,
         policy_ids: torch.Tensor,
         state: torch.Tensor | None = None,
-        restarts: recurrence.Restarts | None = None,
+        restarts: recurrence.Resets = None,
     ) -> torch.Tensor:
         """Return the last hidden layer for windows ``[T, W, D]`` from ``state``, or an MLP's for any ``[..., W, D]``.
 

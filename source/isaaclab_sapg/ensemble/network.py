@@ -9,9 +9,10 @@ from tensordict import TensorDict
 from torch import nn
 
 from .convert import TrainCfg, check_same_observations
+from .losses import log_prob
 from .models import LatentModel, PolicyStds, full_precision
 from .normalization import ValueNormalization
-from .recurrence import Restarts
+from .recurrence import Resets
 
 States = list[torch.Tensor | None]
 """The recurrent state of each of :attr:`ActorCritic.models`."""
@@ -23,7 +24,7 @@ class Feed(NamedTuple):
     inputs: torch.Tensor
     policy_ids: torch.Tensor
     state: torch.Tensor | None
-    restarts: Restarts | None
+    restarts: Resets
 
 
 class Output(NamedTuple):
@@ -73,6 +74,14 @@ class ActorCritic(nn.Module):
         results = [m.step(m.inputs(obs), policy_ids, state) for m, state in zip(self.models, states, strict=True)]
         output = Output(*self.actor.gaussian(results[0][0], policy_ids), self._value(results[-1][0]))
         return output, [state for _, state in results]
+
+    def sample(
+        self, obs: dict[str, torch.Tensor], policy_ids: torch.Tensor, states: States, noise: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, Output, States]:
+        """Return a rollout step's actions, their log-probabilities, the output in reward units, and the states."""
+        (mean, std, value), states = self.step(obs, policy_ids, states)
+        actions = mean + std * noise
+        return actions, log_prob(actions, mean, std), Output(mean, std, self.to_returns(value)), states
 
     def forward(self, actor_feed: Feed, critic_feed: Feed | None) -> Output:
         """Evaluate training rows. A separate critic reads ``critic_feed``, which may hold fewer rows."""

@@ -7,7 +7,6 @@ import torch
 from . import losses
 from .minibatches import Minibatch
 from .network import Output
-from .rows import standardize_advantages
 from .settings import AlgorithmCfg
 from .storage import LEADER
 
@@ -35,8 +34,6 @@ def minibatch_loss(
     policy_ids = batch.actor_feed.policy_ids[ppo]
     old_values, returns, advantages, log_mu = batch.targets
     log_probs = losses.log_prob(batch.actions, output.mean, output.std)
-    if cfg.normalize_advantage_per_mini_batch:
-        advantages = standardize_advantages(advantages, batch.num_ppo, batch.coupling_weight)
 
     ppo_advantages = advantages[..., ppo]
     if leader_log_probs is not None:
@@ -46,8 +43,7 @@ def minibatch_loss(
         )
     center = batch.behaviour_log_probs[..., ppo] + log_mu[..., ppo]
     value_clip = cfg.clip_param if cfg.use_clipped_value_loss else None
-    weights = log_probs.new_ones(batch.num_ppo)
-    weights[batch.num_own :] = cfg.aggregation.weight
+    weights = batch.weights
 
     surrogate = losses.surrogate_loss(log_probs[..., ppo], center, log_mu[..., ppo], ppo_advantages, cfg.clip_param)
     value = losses.value_loss(output.value[..., ppo], old_values[..., ppo], returns[..., ppo], value_clip)

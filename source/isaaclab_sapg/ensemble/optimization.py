@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from rsl_rl.utils import resolve_optimizer
 
 from . import losses
-from .minibatches import Minibatch
-from .network import ActorCritic, Feed, Output
+from .compilation import compiled
+from .minibatches import Minibatch, Step
+from .network import ActorCritic, Output
 from .objective import minibatch_loss
 from .settings import AlgorithmCfg
 from .storage import LEADER
+
+Gaussian = tuple[torch.Tensor, torch.Tensor]
 
 MAX_RATE = 1e-2
 MIN_RATES = {"adaptive": 1e-5, "adaptive_epoch": 1e-6}
@@ -28,15 +30,19 @@ def adapted_rate(rate: torch.Tensor, kl: torch.Tensor, desired_kl: float, floor:
 class Trainer:
     """Owns the optimiser, and fits the network to minibatches without reading anything back from the device."""
 
-    def __init__(self, network: ActorCritic, cfg: AlgorithmCfg, device: str) -> None:
+    def __init__(self, network: ActorCritic, cfg: AlgorithmCfg, device: str, compile_mode: str | None) -> None:
         self.network = network
         self.cfg = cfg
-        self.forward: Callable[[Feed, Feed | None], Output] = network
-        """The network, or a compiled version of it."""
+        self.is_compiled = compile_mode is not None
+        self._evaluate = compiled(self._loss_and_kl, compile_mode)
+        if self.is_compiled:  # Autograd would otherwise adopt a CUDA graph's output, which the next replay overwrites.
+            for parameter in network.parameters():
+                parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
         self.rate = torch.tensor(cfg.learning_rate, device=device)
         self._device_type = torch.device(device).type
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
-        self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=self.rate, **options)
+        self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
+        self.optimizer.param_groups[0]["lr"] = self.rate
         self.entropy_coefs = losses.entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(device)
         self._clip_groups = network.clip_groups()
 
@@ -49,31 +55,24 @@ class Trainer:
                 leader = self.network.policy(as_leader)
             leader_log_probs = losses.log_prob(batch.actions, *leader)
         with self._autocast():
-            output = self.forward(batch.actor_feed, batch.critic_feed)
+            output = self.network(batch.actor_feed, batch.critic_feed)
         return *minibatch_loss(output, batch, self.entropy_coefs, leader_log_probs, self.cfg), output
 
-    def fit(self, batches: list[Minibatch]) -> dict[str, torch.Tensor]:
-        """Run all epochs. Return the mean of each loss term, and of the KL divergence that steers the rate.
-
-        That divergence is over own rows only: the gap between leader and follower does not shrink with the rate.
-        """
+    def fit(self, steps: list[Step]) -> dict[str, torch.Tensor]:
+        """Run all epochs. Return the mean of each loss term, and of the KL divergence that steers the rate."""
         per_epoch = self.cfg.schedule == "adaptive_epoch"
-        references = [batch.behaviour for batch in batches]
+        references = [[piece.behaviour for piece in step.pieces] for step in steps]
         history = []
         for _ in range(self.cfg.num_learning_epochs):
-            for index, batch in enumerate(batches):
-                loss, terms, output = self.loss(batch)
-                present = output.mean.detach()[..., : batch.num_own, :], output.std.detach()[..., : batch.num_own, :]
-                if per_epoch:
-                    terms["kl"] = losses.gaussian_kl(*present, *references[index]).mean()
-                    references[index] = present
-                else:
-                    terms["kl"] = losses.gaussian_kl(*references[index], *present).mean()
-                    self._adapt(terms["kl"])
-                self._step(loss)
-                history.append({name: term.detach() for name, term in terms.items()})
+            for step, its_references in zip(steps, references, strict=True):
+                history.append(self._accumulate(step, its_references))
+                if not per_epoch:
+                    self._adapt(history[-1]["kl"])
+                for group in self._clip_groups:
+                    torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm)
+                self.optimizer.step()
             if per_epoch:
-                self._adapt(torch.stack([terms["kl"] for terms in history[-len(batches) :]]).mean())
+                self._adapt(torch.stack([terms["kl"] for terms in history[-len(steps) :]]).mean())
         return {name: torch.stack([terms[name] for terms in history]).mean() for name in history[0]}
 
     def forget_rows(self, table: torch.nn.Parameter, rows: list[int]) -> None:
@@ -87,8 +86,7 @@ class Trainer:
         groups = self.optimizer.state_dict()["param_groups"]
         self.optimizer.load_state_dict({"state": state["state"], "param_groups": groups})
         self.rate.fill_(float(state["param_groups"][0]["lr"]))
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.rate
+        self.optimizer.param_groups[0]["lr"] = self.rate
 
     def _autocast(self) -> torch.autocast:
         # The weights change between calls and some calls have no gradient, so casts must not be cached.
@@ -99,9 +97,30 @@ class Trainer:
         if self.cfg.schedule != "fixed" and self.cfg.desired_kl is not None:
             self.rate.copy_(adapted_rate(self.rate, kl, self.cfg.desired_kl, MIN_RATES[self.cfg.schedule]))
 
-    def _step(self, loss: torch.Tensor) -> None:
-        self.optimizer.zero_grad()
-        loss.backward()
-        for group in self._clip_groups:
-            torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm)
-        self.optimizer.step()
+    def _accumulate(self, step: Step, references: list[Gaussian]) -> dict[str, torch.Tensor]:
+        """Leave the minibatch's gradient in the parameters, and return its terms. Updates ``references``."""
+        self.optimizer.zero_grad(set_to_none=not self.is_compiled)
+        totals: dict[str, torch.Tensor] = {}
+        for index, piece in enumerate(step.pieces):
+            loss, terms, references[index] = self._evaluate(piece, references[index])
+            (loss * (piece.num_ppo / step.num_ppo)).backward()
+            for name, term in terms.items():
+                share = piece.num_own / step.num_own if name == "kl" else piece.num_ppo / step.num_ppo
+                totals[name] = totals.get(name, 0.0) + share * term
+        return totals
+
+    def _loss_and_kl(
+        self, batch: Minibatch, reference: Gaussian
+    ) -> tuple[torch.Tensor, dict[str, torch.Tensor], Gaussian]:
+        """Return the loss, its terms with the KL divergence from ``reference``, and the next epoch's reference.
+
+        That divergence is over own rows only: the gap between leader and follower does not shrink with the rate.
+        """
+        loss, terms, output = self.loss(batch)
+        present = output.mean.detach()[..., : batch.num_own, :], output.std.detach()[..., : batch.num_own, :]
+        if self.cfg.schedule == "adaptive_epoch":
+            terms["kl"] = losses.gaussian_kl(*present, *reference).mean()
+            reference = present[0].contiguous(), present[1].contiguous()  # The layout that the first epoch's had.
+        else:
+            terms["kl"] = losses.gaussian_kl(*reference, *present).mean()
+        return loss, {name: term.detach() for name, term in terms.items()}, reference

@@ -3,6 +3,8 @@
 A fused call cannot reset its state midway. So one call runs every window from its stored state, a second runs
 only the episodes that begin inside a window, from zeros, and their outputs replace those of the first.
 
+That cannot be compiled, because the second call's shape changes. Compiled code runs a masked loop over the steps.
+
 A recurrent state is one tensor ``[parts, layers, batch, hidden]``. An LSTM has two parts and a GRU has one.
 """
 
@@ -12,6 +14,7 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 
 class Restarts(NamedTuple):
@@ -23,6 +26,12 @@ class Restarts(NamedTuple):
     """``[R]``: which entries of the flattened ``sources`` are not padding."""
     targets: torch.Tensor
     """``[R]``: the positions of those entries."""
+
+
+Resets = Restarts | torch.Tensor | None
+"""Where episodes end inside windows: for the fused call, or as the mask ``[T, W]`` for the loop."""
+
+_CELL_WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 
 def find_restarts(dones: torch.Tensor, num_steps: int, device: torch.device | str) -> Restarts | None:
@@ -43,8 +52,42 @@ def find_restarts(dones: torch.Tensor, num_steps: int, device: torch.device | st
     return Restarts(sources.to(device), steps.to(device), sources.flatten()[steps].to(device))
 
 
+def run_loop(
+    rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, dones: torch.Tensor | None = None
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Do what :func:`run` does step by step, zeroing the state after each of ``dones`` ``[T, W]``."""
+    finals = []
+    for layer in range(rnn.num_layers):
+        w_ih, w_hh, b_ih, b_hh = (getattr(rnn, f"{name}_l{layer}") for name in _CELL_WEIGHTS)
+        parts, outputs = state[:, layer].unbind(), []
+        for step, from_input in enumerate(F.linear(inputs, w_ih, b_ih).unbind()):
+            parts = _cell(from_input, F.linear(parts[0], w_hh, b_hh), *parts)
+            outputs.append(parts[0])
+            if dones is not None:
+                parts = tuple(part.masked_fill(dones[step, :, None], 0.0) for part in parts)
+        inputs = torch.stack(outputs)
+        finals.append(torch.stack(parts))
+    return inputs, torch.stack(finals, dim=1).to(state.dtype)
+
+
+def _cell(
+    from_input: torch.Tensor, from_hidden: torch.Tensor, hidden: torch.Tensor, memory: torch.Tensor | None = None
+) -> tuple[torch.Tensor, ...]:
+    """PyTorch's LSTM equations, or its GRU's where there is no ``memory``."""
+    if memory is None:
+        size = hidden.shape[-1]
+        reset, keep = (from_input[:, :-size] + from_hidden[:, :-size]).sigmoid().chunk(2, dim=-1)
+        new = (from_input[:, -size:] + reset * from_hidden[:, -size:]).tanh()
+        return (new + keep * (hidden - new),)
+    admit, keep, new, emit = (from_input + from_hidden).chunk(4, dim=-1)
+    memory = keep.sigmoid() * memory + admit.sigmoid() * new.tanh()
+    return emit.sigmoid() * memory.tanh(), memory
+
+
 def run(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Run ``inputs`` ``[T, W, D]`` from ``state``, with no resets. Return the outputs and the final state."""
+    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):  # Most CPUs have no fused bf16 LSTM.
+        return run_loop(rnn, inputs, state)
     if isinstance(rnn, nn.LSTM):
         outputs, final = rnn(inputs, (state[0].contiguous(), state[1].contiguous()))
         return outputs, torch.stack(final).to(state.dtype)
@@ -52,11 +95,14 @@ def run(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor) -> tup
     return outputs, final[None].to(state.dtype)
 
 
-def unroll(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, restarts: Restarts | None) -> torch.Tensor:
+def unroll(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, restarts: Resets) -> torch.Tensor:
     """Return the outputs ``[T, W, H]`` for ``inputs`` ``[T, W, D]``, with the state zeroed after each episode."""
+    if isinstance(restarts, torch.Tensor):
+        return run_loop(rnn, inputs, state, restarts)[0]
     outputs, _ = run(rnn, inputs, state)
     if restarts is None:
         return outputs
     episodes = inputs.flatten(0, 1).index_select(0, restarts.sources.flatten()).unflatten(0, restarts.sources.shape)
-    fresh = rnn(episodes)[0].flatten(0, 1).index_select(0, restarts.steps)
+    zeros = state.new_zeros(*state.shape[:2], episodes.shape[1], state.shape[3])
+    fresh = run(rnn, episodes, zeros)[0].flatten(0, 1).index_select(0, restarts.steps)
     return outputs.flatten(0, 1).index_copy(0, restarts.targets, fresh).view_as(outputs)

@@ -6,7 +6,7 @@ import torch
 from tensordict import TensorDict
 
 from .network import ActorCritic, Feed
-from .recurrence import find_restarts
+from .recurrence import Resets, find_restarts
 from .storage import EnsembleStorage
 
 
@@ -32,16 +32,20 @@ class Rollout:
         self.is_recurrent = any(state is not None for state in self._start_states)
         self._host_dones = self.dones.cpu() if self.is_recurrent else None
 
-    def windows(self, trunk: int, envs: torch.Tensor, policy_ids: torch.Tensor, num_steps: int | None = None) -> Feed:
+    def windows(
+        self, trunk: int, envs: torch.Tensor, policy_ids: torch.Tensor, num_steps: int | None = None, loop: bool = False
+    ) -> Feed:
         """Return the windows of ``envs`` as the policies ``policy_ids`` would read them. Both are ``[W]``, on the host.
 
         A recurrent trunk starts from the state that the environment's own policy had at the window's start.
-        ``num_steps`` is ``T`` unless given, and at most ``T + 1``.
+        ``num_steps`` is ``T`` unless given, and at most ``T + 1``. With ``loop``, the feed suits compiled code.
         """
         num_steps = num_steps or self.num_steps
-        on_device, state, restarts = envs.to(self.device), self._start_states[trunk], None
+        on_device, state = envs.to(self.device), self._start_states[trunk]
+        restarts: Resets = None
         if state is not None and self._host_dones is not None:
             state = state.index_select(2, on_device)
-            restarts = find_restarts(self._host_dones[:, envs], num_steps, self.device)
+            dones = self._host_dones[:, envs]
+            restarts = dones.to(self.device) if loop else find_restarts(dones, num_steps, self.device)
         inputs = self.inputs[trunk][:num_steps].index_select(1, on_device)
         return Feed(inputs, policy_ids.to(self.device), state, restarts)

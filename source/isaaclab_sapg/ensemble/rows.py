@@ -15,6 +15,7 @@ from typing import NamedTuple
 import torch
 
 from . import losses, targets
+from .memory import count_pieces
 from .network import ActorCritic
 from .rollout import Rollout
 from .settings import AggregationCfg, AlgorithmCfg, CouplingCfg
@@ -119,10 +120,14 @@ def build_rows(
     leaders = torch.full_like(relabelled, LEADER)
     coupled, followers, coupling_weight = draw_coupling(owners, cfg.num_policies, cfg.coupling, rng)
     parts = [own]
-    if len(relabelled):
-        parts.append(borrowed_targets(rollout, network, relabelled, leaders, cfg, cfg.aggregation.clip == "centered"))
-    if len(coupled):
-        parts.append(borrowed_targets(rollout, network, coupled, followers, cfg, centered=False))
+    for envs, policy_ids, centered in (
+        (relabelled, leaders, cfg.aggregation.clip == "centered"),
+        (coupled, followers, False),
+    ):
+        pieces = count_pieces(len(envs) * rollout.num_steps, cfg.micro_batch_size)
+        for some_envs, their_ids in zip(envs.tensor_split(pieces), policy_ids.tensor_split(pieces), strict=True):
+            if len(some_envs):
+                parts.append(borrowed_targets(rollout, network, some_envs, their_ids, cfg, centered))
     return Rows(
         envs=torch.cat((torch.arange(len(owners)), relabelled, coupled)),
         policy_ids=torch.cat((owners, leaders, followers)),

@@ -95,6 +95,8 @@ class AlgorithmCfg:
     """Whether the critic predicts standardised returns."""
     bounds_loss_coef: float = 0.0
     """Weight of the penalty on action means beyond ±1.1."""
+    micro_batch_size: int | None = None
+    """About the most rows that pass through the network at once. Less memory for the same update."""
     value_target: Literal["gae", "n_step"] = "gae"
     """The critic's on-policy target: the GAE return or the 3-step return. Advantages always use GAE."""
 
@@ -116,7 +118,8 @@ _RANGES: list[tuple[dict[str, float], str]] = [
     ({"above": 0, "most": 1}, "coupling.fraction"),
     ({"above": 0}, "clip_param learning_rate max_grad_norm desired_kl grad_reduce_bucket_mb reward_scale"),
     ({"above": 0}, "coupling.temperature"),
-    ({"least": 1}, "num_learning_epochs num_mini_batches num_policies evolution.interval evolution.min_episodes"),
+    ({"least": 1}, "num_learning_epochs num_mini_batches micro_batch_size num_policies"),
+    ({"least": 1}, "evolution.interval evolution.min_episodes"),
     ({"least": 0}, "value_loss_coef entropy_coef bounds_loss_coef latent_dim entropy_scale aggregation.weight"),
     ({"least": 0}, "coupling.beta coupling.reverse_temperature discriminator.reward_scale"),
     ({"least": 0}, "evolution.num_replaced evolution.spread evolution.warmup evolution.mutation_std"),

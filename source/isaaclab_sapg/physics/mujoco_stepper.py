@@ -39,6 +39,8 @@ class _Worker:
         for flags in (model.body_sameframe, model.geom_sameframe, model.site_sameframe):
             flags[:] = 0
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_MIDPHASE | mujoco.mjtDisableBit.mjDSBL_SENSOR
+        # An island's tolerance grows with its inertia, and Newton gives kinematic bodies 1e10: none is solved.
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
         self.data = mujoco.MjData(model)
         self.model_struct, data = struct_view(model, "mjModel"), struct_view(self.data, "mjData")

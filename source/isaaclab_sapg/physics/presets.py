@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from isaaclab.physics import PhysxAutoCfg
 from isaaclab_newton.physics import NewtonCfg, NewtonShapeCfg
 from isaaclab_ov.physics import OvPhysxCfg
 from isaaclab_physx.physics import PhysxCfg
 from isaaclab_tasks.utils import preset
+
+from isaaclab_sapg.devices import HAS_GPU
 
 from .mjwarp_cfg import CheckedMJWarpSolverCfg
 from .mujoco_cpu_cfg import on_native_mujoco
@@ -24,7 +25,7 @@ def physics_presets(nconmax: int, njmax: int, mu: float = 1.0, **solver_settings
     mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0, mu=mu))
     isaacsim_physx, ovphysx = PhysxCfg(bounce_threshold_velocity=0.2), OvPhysxCfg()
     return preset(
-        default=mjwarp if torch.cuda.is_available() else on_native_mujoco(mjwarp, fall_back=True),
+        default=mjwarp if HAS_GPU else on_native_mujoco(mjwarp, fall_back=True),
         newton_mjwarp=mjwarp,
         mujoco_cpu=on_native_mujoco(mjwarp, fall_back=False),
         physx=PhysxAutoCfg(isaacsim_physx=isaacsim_physx, ovphysx=ovphysx),

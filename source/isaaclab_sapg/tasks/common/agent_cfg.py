@@ -11,12 +11,13 @@ from typing import Any
 from isaaclab.utils import configclass
 from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlRNNModelCfg
 
+from isaaclab_sapg.devices import DEFAULT_DEVICE
 from isaaclab_sapg.ensemble.convert import merged
 from isaaclab_sapg.ensemble.recipes import ALGORITHMS
 from isaaclab_sapg.ensemble.settings import AlgorithmCfg
 from isaaclab_sapg.validation import as_type
 
-from .presets import DEFAULT_DEVICE, PAPER_ENVS, sized
+from .presets import PAPER_ENVS, sized
 
 _STEPS_PER_MINIBATCH = 4
 """The papers' minibatch holds this many rows per environment."""
@@ -44,6 +45,7 @@ class Settings:
     discriminator_dims: tuple[int, ...] = (1024, 1024, 512, 512)
     spread: float = 0.3
     env_steps: float = 2e10
+    micro_batch_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,8 @@ class EnsembleRunnerCfg(RslRlOnPolicyRunnerCfg):
     obs_groups: dict[str, list[str]] = {"actor": ["policy"], "critic": ["policy"]}
     check_for_nan: bool = False
     """The algorithm checks once per iteration instead."""
+    torch_compile_mode: str | None = None
+    """rsl_rl's modes, or ``reduce-overhead`` or ``max-autotune`` for CUDA graphs."""
     algorithm: AlgorithmCfg = AlgorithmCfg()
 
 
@@ -148,6 +152,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
             "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
             "value_normalization": True,
             "shared_trunk": True,
+            "micro_batch_size": row.micro_batch_size,
         },
     )
     if "coupling" in values:

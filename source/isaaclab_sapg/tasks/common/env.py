@@ -12,10 +12,10 @@ import torch
 from isaaclab.envs import DirectRLEnv
 from isaaclab.envs.common import VecEnvStepReturn
 
+from isaaclab_sapg.devices import HAS_GPU, check_device
 from isaaclab_sapg.physics.physx import prepare_physx
 
 from .env_cfg import MIRROR_SOURCE, TaskEnvCfg
-from .presets import HAS_GPU, check_device
 from .video import MirrorRecorder
 
 logger = logging.getLogger(__name__)

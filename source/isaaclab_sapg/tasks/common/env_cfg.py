@@ -8,9 +8,8 @@ from isaaclab.utils import configclass
 from isaaclab_newton.physics import NewtonCfg
 from isaaclab_tasks.utils import preset
 
+from isaaclab_sapg.devices import HAS_GPU
 from isaaclab_sapg.validation import check_range, check_settings
-
-from .presets import HAS_GPU
 
 MIRROR_SOURCE = "sensor:mirror"
 """The video source that stands for this package's own camera."""

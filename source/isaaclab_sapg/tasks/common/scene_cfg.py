@@ -12,11 +12,10 @@ from isaaclab.utils import replace
 from isaaclab_newton.sim.schemas import MujocoCollisionCfg, MujocoRigidBodyCfg, NewtonArticulationCfg
 from isaaclab_physx.sim.schemas import PhysxArticulationCfg, PhysxCollisionCfg, PhysxRigidBodyCfg
 
+from isaaclab_sapg.devices import DEFAULT_DEVICE
 from isaaclab_sapg.physics.presets import by_engine, physics_presets
 from isaaclab_sapg.robots.description import Vec3
 from isaaclab_sapg.robots.spawner_cfg import BuiltInRobotCfg
-
-from .presets import DEFAULT_DEVICE
 
 # Every shape names its material, because only Isaac Sim reads the simulation's default one.
 _MATERIAL = RigidBodyMaterialBaseCfg(static_friction=1.0, dynamic_friction=1.0)

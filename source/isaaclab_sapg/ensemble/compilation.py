@@ -1,0 +1,31 @@
+"""Compiles a function into one graph with fixed shapes, which CUDA graphs can replay."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+COMPILE_MODES = ("default", "max-autotune-no-cudagraphs", "reduce-overhead", "max-autotune")
+"""The last two use CUDA graphs."""
+
+_MAX_GRAPHS = 256
+"""Rows that do not divide evenly give a few shapes of batch, and all learners in a process count together."""
+
+
+def compiled(function: Callable[..., Any], mode: str | None) -> Callable[..., Any]:
+    """Return ``function``, compiled unless ``mode`` is None. A graph break is an error."""
+    if mode is None:
+        return function
+    graph = torch.compile(function, mode=mode, fullgraph=True, dynamic=False)
+
+    def call(*arguments: Any) -> Any:
+        torch.compiler.cudagraph_mark_step_begin()
+        # allow_rnn lets the step loop read an LSTM's weights. The module itself is never called.
+        with torch._dynamo.config.patch(recompile_limit=_MAX_GRAPHS, allow_rnn=True):
+            results = graph(*arguments)
+        return tree_map_only(torch.Tensor, torch.clone, results)  # A CUDA graph's next replay overwrites its results.
+
+    return call

@@ -1,0 +1,59 @@
+"""On the meta device a tensor has no values, so any attempt to read one back to the host raises."""
+
+from importlib import import_module
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from isaaclab_sapg.ensemble.algorithm import Ensemble
+from tests.support.toy import ALGOS, ToyEnv, collect, make_runner
+
+CPO_EXTRAS = {"discriminator": {"reward_scale": 0.1}, "coupling": {"reverse_temperature": 0.1}}
+
+
+class OnlyMeta(TorchDispatchMode):
+    """Fails on a host tensor, which meta kernels would often let pass. Scalars travel as kernel arguments."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        for value in tree_leaves((args, kwargs)):
+            assert not isinstance(value, torch.Tensor) or value.is_meta or value.dim() == 0, function
+        if function is torch.ops.aten._fused_adam_.tensor_lr:  # One kernel on a GPU. It has no meta version.
+            return None
+        return function(*args, **(kwargs or {}))
+
+
+def to_meta(tree):
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), tree)
+
+
+def test_the_probe_catches_reads_and_mixed_devices():
+    x = torch.zeros(3, device="meta")
+    for fault in (lambda: x.sum().item(), lambda: bool(x.any()), x.cpu, x.nonzero, lambda: x[torch.tensor([0])]):
+        with pytest.raises((RuntimeError, NotImplementedError, AssertionError)), OnlyMeta():
+            fault()
+
+
+@pytest.mark.parametrize(("algo", "network"), [*((algo, "mlp") for algo in ALGOS), ("ecpo", "lstm"), ("epo", "gru")])
+def test_steps_and_the_minibatch_loop_stay_on_the_device(algo, network, monkeypatch):
+    keys = {"value_normalization": True, "num_learning_epochs": 1, **(CPO_EXTRAS if "cpo" in algo else {})}
+    if network == "lstm":
+        keys |= {"shared_trunk": True, "schedule": "adaptive_epoch", "bounds_loss_coef": 0.1, "micro_batch_size": 99}
+    runner = make_runner(algo, network, **keys)
+    collect(runner)  # Choosing rows happens once per iteration, and reads the episode ends.
+
+    monkeypatch.setattr(
+        import_module("torch.optim.optimizer"), "_get_fused_kernels_supported_devices", lambda: ["meta"]
+    )
+    env = ToyEnv(device="meta")
+    obs = env.get_observations()
+    alg, steps = Ensemble(obs, env, runner.cfg, "meta"), to_meta(runner.alg.steps)
+    flags, scores = torch.zeros(24, dtype=torch.long, device="meta"), torch.zeros(24, device="meta")
+    extras = {"time_outs": flags.bool(), "fitness": scores, "episode_metrics": {"successes": scores}}
+    with OnlyMeta():
+        with torch.inference_mode():
+            for _ in range(2):
+                assert alg.act(obs).is_meta
+                alg.process_env_step(obs, scores, flags, extras)
+        assert all(term.is_meta for term in alg.trainer.fit(steps).values())

@@ -1,0 +1,58 @@
+"""Every task's agent settings against the papers' tables."""
+
+import pytest
+from isaaclab_tasks.utils import resolve_task_config
+
+from isaaclab_sapg.cli.experiment import load_experiment
+from tests.support.sim import TASKS
+from tests.support.toy import ALGOS
+
+# LSTM, MLP, learning rate, KL target, ε, horizon, epochs, reward scale
+KUKA = (768, [768, 512, 256], 1e-4, 0.016, 0.1, 16, 2, 0.01)
+SHADOW = (None, [512, 512, 256, 128], 5e-4, 0.016, 0.2, 8, 5, 0.01)
+ALLEGRO = (None, [512, 256, 128], 5e-4, 0.016, 0.2, 8, 5, 0.01)
+EPO_LEGS = (None, [512, 256, 128], 1e-4, 0.016, 0.1, 16, 2, 0.01)
+ROWS = [  # The rest: entropy scale, bounds coefficient, β, λ_f, λ_adv, γ_e
+    ("Reorient", "ppo", KUKA, 0, 1e-4, 0, 0.2, 0, 0.3),
+    ("Reorient", "sapg", KUKA, 0.005, 1e-4, 0, 0.2, 0, 0.3),
+    ("Reorient", "epo", KUKA, 0.005, 1e-5, 0, 0.2, 0, 0.3),
+    ("Reorient", "ecpo", KUKA, 0.005, 1e-4, 0.001, 0.2, 0, 0.3),
+    ("Regrasp", "sapg", KUKA, 0, 1e-4, 0, 0.2, 0, 0.3),
+    ("Throw", "cpo", KUKA, 0, 1e-4, 0.001, 0.1, 0, 0.3),
+    ("TwoArm-Regrasp", "epo", KUKA, 0.002, 1e-5, 0, 0.2, 0, 0.3),
+    ("TwoArm-Reorient", "cpo", KUKA, 0.005, 1e-4, 0.001, 0.2, 0, 0.3),
+    ("ShadowHand", "sapg", (*SHADOW[:4], 0.1, *SHADOW[5:]), 0.005, 1e-4, 0, 0.2, 0, 0.3),
+    ("ShadowHand", "cpo", SHADOW, 0.005, 1e-4, 0.001, 0.2, 0.01, 0.3),
+    ("AllegroHand", "cpo", ALLEGRO, 0, 1e-4, 0.0005, 0.1, 0.001, 0.3),
+    ("FrankaPush", "cpo", (256, [256, 128, 64], 5e-4, 0.008, 0.2, 16, 8, 1), 0.005, 1e-4, 0.0005, 0.1, 0, 0.3),
+    ("Humanoid", "cpo", (None, [768, 512, 256], 5e-4, 0.008, 0.2, 8, 5, 0.01), 0.002, 1e-4, 0.001, 0.2, 0, 0.3),
+    ("Anymal", "cpo", (None, [768, 512, 256], 3e-4, 0.008, 0.2, 8, 5, 1), 0.002, 1e-4, 0.001, 0.2, 0, 0.3),
+    ("Parkour", "epo", EPO_LEGS, 0.002, 1e-5, 0, 0.2, 0, 0.5),
+]
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: f"{row[0]}-{row[1]}")
+def test_paper_preset_has_the_papers_settings(row):
+    task, algo, *expected = row
+    env, agent = resolve_task_config(
+        f"Isaac-SAPG-{task}", f"rsl_rl_{algo}_cfg_entry_point", overrides=["presets=paper"]
+    )
+    a, horizon = agent.algorithm, agent.num_steps_per_env
+    network = (getattr(agent.actor, "rnn_hidden_dim", None), agent.actor.hidden_dims)
+    assert expected == [
+        (*network, a.learning_rate, a.desired_kl, a.clip_param, horizon, a.num_learning_epochs, a.reward_scale),
+        *(a.entropy_scale, a.bounds_loss_coef, a.coupling.beta, a.coupling.temperature),
+        *(a.discriminator.reward_scale, a.evolution.spread),
+    ]
+    assert (env.scene.num_envs, a.gamma, a.lam, a.value_loss_coef, a.entropy_coef) == (24_576, 0.99, 0.95, 2, 0)
+    assert a.num_policies == {"ppo": 1, "epo": 64}.get(algo, 6)
+    assert a.num_mini_batches == horizon // 4 * (2 if "cpo" in algo else 1)
+    assert agent.experiment_name.replace("_", "") == task.lower().replace("-", "") + algo
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_algorithm_loads(task):
+    for algo in ALGOS:
+        experiment = load_experiment(f"Isaac-SAPG-{task}", algo, None, [], "cpu")
+        assert experiment.env_cfg.scene.num_envs <= 512
+        assert bool(experiment.train_cfg["algorithm"]["evolution"]["num_replaced"]) is (algo in ("epo", "ecpo"))
