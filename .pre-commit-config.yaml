@@ -14,6 +14,6 @@ repos:
         types: [python]
       - id: shellcheck
         name: shellcheck
-        entry: ./isaaclab.sh -p -c "import os, sys; os.execvp('shellcheck', sys.argv)"
+        entry: ./isaaclab.sh -p -c "import os, sys, sysconfig; os.execv(sysconfig.get_path('scripts') + '/shellcheck', sys.argv)"
         language: system
         types: [shell]

@@ -108,7 +108,7 @@ def as_type(name: str, value: Any, kind: Any) -> Any:
 def _as_scalar(name: str, value: Any, kind: type) -> Any:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         if kind is float or (kind is int and float(value).is_integer()):
-            return kind(value)
+            return kind(value)  # type: ignore[call-overload]
     elif isinstance(value, kind) and kind is not int:
         return value
     raise InputError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}.")

@@ -26,5 +26,5 @@ def franka_actions(env, carry_height, drop_height):
             now, turn = env.measure(), env.robot.data.body_link_quat_w.torch[:, env._hand]
             holding = gripper < 0 and steps > 12
             offset, twist = compute_pose_error(now.cube if holding else now.hand[:, 0], turn, goal, down)
-            move = offset / offset.norm(dim=1, keepdim=True).clamp(min=0.07) * 0.8
+            move = offset / offset.norm(dim=1, keepdim=True).clamp(min=0.025 if holding else 0.07) * 0.8
             yield torch.cat((move, (2 * twist).clamp(-1, 1), torch.full_like(yaw, gripper)[:, None]), dim=1)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
+from types import GenericAlias
 from typing import Any
 
 from isaaclab_sapg.ensemble.convert import merged
@@ -115,5 +116,5 @@ def _type_like(value: Any) -> Any:
         kinds = [float if type(item) is int else _type_like(item) for item in value]
         if all(type(item) is int for item in value):
             kinds = [int | float] * len(value)
-        return tuple[tuple(kinds)] if isinstance(value, tuple) else list[kinds[0]]  # type: ignore[misc]
+        return GenericAlias(tuple, tuple(kinds)) if isinstance(value, tuple) else GenericAlias(list, kinds[0])
     return type(value) if type(value) in (bool, int, float, str) else Any

@@ -75,7 +75,7 @@ def simulate(
         cuda_matmul_allow_tf32=True, cudnn_allow_tf32=True, cudnn_deterministic=False, cudnn_benchmark=False
     )
     with fast_math, launch_simulation(env_cfg, _launcher_args(experiment, args)):
-        env = None
+        env: Any = None
         try:
             env = gym.make(experiment.task, cfg=env_cfg)
             if video is not None:

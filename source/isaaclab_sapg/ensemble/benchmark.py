@@ -57,7 +57,8 @@ class FreeEnv(VecEnv):
     """Replays noise. Episodes end at random."""
 
     def __init__(self, shape: Shape, num_envs: int, device: str) -> None:
-        self.num_envs, self.num_actions, self.device, self.cfg = num_envs, shape.num_actions, device, {}
+        self.num_envs, self.num_actions, self.device = num_envs, shape.num_actions, device
+        self.cfg: dict[str, Any] = {}
         self.max_episode_length = _MEAN_EPISODE_LENGTH
         self.episode_length_buf = torch.zeros(num_envs, dtype=torch.long, device=device)
         self._noise = torch.randn(num_envs + shape.horizon, shape.num_obs, device=device)

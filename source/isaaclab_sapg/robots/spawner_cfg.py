@@ -15,7 +15,7 @@ class BuiltInRobotCfg(UsdFileCfg):
 
     func: str = "isaaclab_sapg.robots.spawner:spawn_robot"
 
-    description: str = MISSING
+    description: str = MISSING  # type: ignore[assignment]
     """The built-in description, as ``module.NAME`` inside :mod:`isaaclab_sapg.robots`."""
 
     usd_path: str = ""

@@ -32,6 +32,7 @@ class TaskEnv(DirectRLEnv):
     """A direct environment. A task fills in :meth:`_command`, :meth:`_score_step`, :meth:`_observe` and the reset."""
 
     cfg: TaskEnvCfg
+    video_recorders: list[Any]
 
     def __init__(self, cfg: TaskEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
         # Isaac Lab's commands set cuda:0 even when the user named no device, and only then may it give way.

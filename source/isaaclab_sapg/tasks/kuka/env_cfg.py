@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass, replace
 
@@ -16,7 +18,7 @@ from .scene_cfg import KukaSceneCfg, ObstacleSceneCfg, ThrowSceneCfg, TwoArmScen
 
 _LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=384), "env_spacing": 2.5}
 _WIDE_LAYOUT = _LAYOUT | {"env_spacing": 4.5}
-_REGRASP = {"oriented": False, "returns_object": True, "steps_per_success": 30}
+_REGRASP: dict[str, Any] = {"oriented": False, "returns_object": True, "steps_per_success": 30}
 _TWO_ARM_GOAL = GoalCfg(lower=(0.55, -0.5, 0.68), upper=(0.95, 0.5, 1.05), either_side=True)
 
 
@@ -110,8 +112,8 @@ class ThrowEnvCfg(KukaEnvCfg):
     sim: SimulationCfg = simulation(1 / 60, decimation=2, nconmax=64, njmax=256)
     scene: ThrowSceneCfg = ThrowSceneCfg(**_WIDE_LAYOUT)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.5, -2.6, 2.3), lookat=(0.0, 0.0, 0.55))
-    goal: GoalCfg = GoalCfg(
-        lower=(0.5, -1.0, 0.05), upper=(0.9, 0.7, 1.05), either_side=True, **_REGRASP | {"steps_per_success": 5}
+    goal: GoalCfg = replace(
+        GoalCfg(**_REGRASP), lower=(0.5, -1.0, 0.05), upper=(0.9, 0.7, 1.05), either_side=True, steps_per_success=5
     )
     curriculum: CurriculumCfg = CurriculumCfg(final_tolerance=0.075)
     random_force: RandomForceCfg = RandomForceCfg(scale=0.0)

@@ -55,7 +55,7 @@ class CourseCfg:
         prefix = "env.scene.terrain.terrain_generator"
         check_settings(prefix, self, "num_levels columns_per_kind", least=1)
         check_settings(prefix, self, "roughness_range seed", least=0)
-        for kind in self.kinds or [None]:
+        for kind in self.kinds or [""]:
             check_choice(f"{prefix}.kinds", kind, KINDS)
         # Newton resamples a height field to at most 4096 cells a side.
         check_settings(prefix, self, "num_levels", most=11)

@@ -1,0 +1,6 @@
+# Isaac Lab ships no types. This tells mypy that a configclass is a dataclass, so that its keywords are checked.
+from typing import Any, dataclass_transform
+
+@dataclass_transform(kw_only_default=True)
+def configclass[T](cls: type[T]) -> type[T]: ...
+def __getattr__(name: str) -> Any: ...
