@@ -91,3 +91,4 @@ def check_training(env, task, metric):
     runner.learn(2)
     assert (runner.alg.actor.latents != before).all()
     assert math.isfinite(runner.alg.report.scalars[f"Ensemble/leader_{metric}"])
+    assert runner.alg.load(runner.alg.save(), None, True)

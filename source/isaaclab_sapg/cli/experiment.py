@@ -27,7 +27,7 @@ from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
 from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
-from .overrides import apply_override, as_tree
+from .overrides import apply_override, as_tree, parse_value
 
 DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
 _SELECTORS = ("presets", "physics", "renderer")
@@ -153,7 +153,9 @@ def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str,
     chosen = {key.removeprefix(prefix): text for key, text in settings.items() if key.startswith(prefix)}
     agent_cfg.device = device
     for key, text in settings.items():
-        if not key.startswith(prefix):
+        if key == "agent.torch_compile_mode":  # Isaac Lab's type lacks the CUDA-graph modes. The learner checks it.
+            agent_cfg.torch_compile_mode = parse_value(text)
+        elif not key.startswith(prefix):
             apply_override(agent_cfg, key, text)
     for name in ("actor", "critic", "algorithm"):
         if getattr(agent_cfg, name, True) is None:

@@ -52,7 +52,6 @@ class AnymalEnvCfg(TaskEnvCfg):
     action_space: int = 12
     observation_space: int = 48
     clip_observations: float | None = 5.0
-    required_assets: tuple[str, ...] = ("robot", "contacts")
 
     sim: SimulationCfg = scene_cfg.simulation(0.02, decimation=2, nconmax=24, njmax=128, **scene_cfg.LEGGED)
     scene: AnymalSceneCfg = AnymalSceneCfg(num_envs=sized(paper=PAPER_ENVS, cpu=512), env_spacing=4.0)

@@ -94,8 +94,6 @@ class EnsembleRunnerCfg(RslRlOnPolicyRunnerCfg):
     obs_groups: dict[str, list[str]] = {"actor": ["policy"], "critic": ["policy"]}
     check_for_nan: bool = False
     """The algorithm checks once per iteration instead."""
-    torch_compile_mode: str | None = None
-    """rsl_rl's modes, or ``reduce-overhead`` or ``max-autotune`` for CUDA graphs."""
     algorithm: AlgorithmCfg = AlgorithmCfg()
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
+
 from isaaclab.envs import DirectRLEnvCfg
 from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
 from isaaclab.utils import configclass
@@ -10,6 +12,9 @@ from isaaclab_tasks.utils import preset
 
 from isaaclab_sapg.devices import HAS_GPU
 from isaaclab_sapg.validation import check_range, check_settings
+
+_READ_BY_TASKS = ("ArticulationCfg", "RigidObjectCfg", "ContactSensorCfg", "JointWrenchSensorCfg", "TerrainImporterCfg")
+"""Parts of a scene with these types cannot be removed. Scenery can."""
 
 MIRROR_SOURCE = "sensor:mirror"
 """The video source that stands for this package's own camera."""
@@ -64,13 +69,10 @@ class TaskEnvCfg(DirectRLEnvCfg):
     fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False)
     """Whether the ``cpu`` preset applies only because no GPU was found."""
 
-    required_assets: tuple[str, ...] = ("robot",)
-    """The parts of the scene that the task's code reads."""
-
     def validate_config(self) -> None:
-        for name in self.required_assets:
-            if getattr(self.scene, name) is None:
-                raise ValueError(f"The task needs env.scene.{name}.")
+        for part in fields(self.scene):
+            if part.type in _READ_BY_TASKS and getattr(self.scene, part.name) is None:
+                raise ValueError(f"The task needs env.scene.{part.name}.")
         check_settings("env", self, "clip_observations clip_actions", above=0)
         if isinstance(self.sim.physics, NewtonCfg):
             check_range("env.sim.physics.num_substeps", self.sim.physics.num_substeps, least=1)

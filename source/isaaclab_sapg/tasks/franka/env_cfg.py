@@ -120,7 +120,6 @@ class FrankaEnvCfg(TaskEnvCfg):
 class FrankaStackEnvCfg(FrankaEnvCfg):
     """Put the cube on a larger one, and let go."""
 
-    required_assets: tuple[str, ...] = ("robot", "object", "target")
     scene: StackSceneCfg = StackSceneCfg(**_LAYOUT)
     rewards: StackRewardCfg = StackRewardCfg()
 
@@ -129,7 +128,6 @@ class FrankaStackEnvCfg(FrankaEnvCfg):
 class FrankaPushEnvCfg(FrankaEnvCfg):
     """Slide the cube onto a spot."""
 
-    required_assets: tuple[str, ...] = ("robot", "object")
     scene: PushSceneCfg = PushSceneCfg(**_LAYOUT)
     rewards: PushRewardCfg = PushRewardCfg()
     min_separation: float = 0.141

@@ -89,7 +89,6 @@ class HumanoidEnvCfg(HumanoidBaseCfg):
     decimation: int = 2
     episode_length_s: float = 16.6
     observation_space: int = 108
-    required_assets: tuple[str, ...] = ("robot", "wrenches")
     sim: SimulationCfg = scene_cfg.simulation(0.0166, decimation=2, nconmax=32, njmax=160, **scene_cfg.LEGGED)
     scene: HumanoidSceneCfg = HumanoidSceneCfg(**_LAYOUT)
 

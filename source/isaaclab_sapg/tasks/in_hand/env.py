@@ -24,6 +24,7 @@ from isaaclab_sapg.tasks.common.markers import Marker, face_patches, goal_box
 from .env_cfg import InHandEnvCfg
 
 _ANGLE_OFFSET = 0.1
+_SENSING_TIPS = [f"robot0_{finger}distal" for finger in ("ff", "mf", "rf", "lf", "th")]
 _GOAL_BESIDE_CUBE = (-0.16, -0.04, 0.06)
 """Where videos show the goal [m]."""
 
@@ -52,8 +53,9 @@ class InHandEnv(TaskEnv):
         motors = self.robot.find_joints(cfg.scene.robot.actuators["motors"].joint_names_expr)[0]
         self._motors = torch.tensor(motors, device=self.device)
         self._lower, self._upper = self.robot.data.joint_pos_limits.torch.clone().unbind(-1)
-        if cfg.fingertips:
-            self._tips, self._tip_sensors = (body_ids(x, cfg.fingertips) for x in (self.robot, self.scene["wrenches"]))
+        self._wrenches = self.scene.sensors.get("wrenches")
+        if self._wrenches is not None:
+            self._tips, self._tip_sensors = (body_ids(owner, _SENSING_TIPS) for owner in (self.robot, self._wrenches))
         self.goal_pose = self.object.data.default_root_pose.torch.clone()
         """From the environment's origin. The position never changes."""
         self.goal_pose[:, 2] -= cfg.place_depth
@@ -97,8 +99,8 @@ class InHandEnv(TaskEnv):
             self.goal_pose,
             quat_mul(cube.root_link_quat_w.torch, quat_conjugate(self.goal_pose[:, 3:])),
         ]
-        if self.cfg.fingertips:
-            sensed = self.scene["wrenches"].data
+        if self._wrenches is not None:
+            sensed = self._wrenches.data
             wrenches = torch.cat((sensed.force.torch, sensed.torque.torch), dim=-1)[:, self._tip_sensors]
             poses = self._from_origin(robot.body_link_pose_w.torch[:, self._tips])
             parts += [

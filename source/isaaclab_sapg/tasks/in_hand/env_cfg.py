@@ -102,8 +102,6 @@ class InHandEnvCfg(TaskEnvCfg):
     clip_observations: float | None = 5.0
 
     rewards: RewardCfg = RewardCfg()
-    fingertips: list[str] = []
-    """The links whose state and joint wrench the policy sees."""
     tolerance: float = 0.1
     """The largest angle to the goal that is a success [rad]."""
     fall_distance: float = 0.24
@@ -129,11 +127,9 @@ class ShadowHandEnvCfg(InHandEnvCfg):
     episode_length_s: float = 10.0
     action_space: int = 20
     observation_space: int = 211
-    required_assets: tuple[str, ...] = ("robot", "object", "wrenches")
     sim: SimulationCfg = scene_cfg.simulation(1 / 60, decimation=2, nconmax=64, njmax=256)
     scene: ShadowSceneCfg = ShadowSceneCfg(**_LAYOUT)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.38, -0.72, 0.85), lookat=(-0.03, -0.33, 0.53), fov=34.0)
-    fingertips: list[str] = [f"robot0_{finger}distal" for finger in ("ff", "mf", "rf", "lf", "th")]
 
 
 @configclass
@@ -142,7 +138,6 @@ class AllegroHandEnvCfg(InHandEnvCfg):
     episode_length_s: float = 20.0
     action_space: int = 16
     observation_space: int = 88
-    required_assets: tuple[str, ...] = ("robot", "object")
     sim: SimulationCfg = scene_cfg.simulation(1 / 30, decimation=4, nconmax=48, njmax=192)
     scene: AllegroSceneCfg = AllegroSceneCfg(**_LAYOUT)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.4, -0.52, 0.85), lookat=(-0.03, -0.13, 0.52), fov=34.0)

@@ -34,7 +34,6 @@ class KukaEnvCfg(TaskEnvCfg):
     action_space: int = 23
     observation_space: int = 117
     clip_observations: float | None = 10.0
-    required_assets: tuple[str, ...] = ("robot", "object")
 
     sim: SimulationCfg = simulation(1 / 60, decimation=2, nconmax=48, njmax=192)
     scene: KukaSceneCfg = KukaSceneCfg(**_LAYOUT)
@@ -108,7 +107,6 @@ class ThrowEnvCfg(KukaEnvCfg):
 
     episode_length_s: float = 5.0
     observation_space: int = 99
-    required_assets: tuple[str, ...] = ("robot", "object", "bucket")
     sim: SimulationCfg = simulation(1 / 60, decimation=2, nconmax=64, njmax=256)
     scene: ThrowSceneCfg = ThrowSceneCfg(**_WIDE_LAYOUT)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.5, -2.6, 2.3), lookat=(0.0, 0.0, 0.55))
@@ -126,7 +124,6 @@ class TwoArmReorientEnvCfg(KukaEnvCfg):
 
     action_space: int = 46
     observation_space: int = 196
-    required_assets: tuple[str, ...] = ("robot", "second_robot", "object")
     sim: SimulationCfg = simulation(1 / 60, decimation=2, nconmax=96, njmax=384)
     scene: TwoArmSceneCfg = TwoArmSceneCfg(**_WIDE_LAYOUT)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(0.7, -2.7, 1.6), lookat=(0.0, 0.0, 0.65))
