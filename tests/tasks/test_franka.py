@@ -48,7 +48,7 @@ def test_push_rewards():
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize(("task", "carry", "drop"), [("FrankaStack", 0.12, 0.072), ("FrankaPush", 0.0, 0.0)])
+@pytest.mark.parametrize(("task", "carry", "drop"), [("FrankaStack", 0.12, 0.072), ("FrankaPush", 0.01, 0.01)])
 def test_a_script_succeeds(task, carry, drop, physics):
     # Close to the robot's stand, the arm cannot point the hand straight down.
     with simulated(4, "env.position_noise=0.18", task=task, physics=physics) as env:

@@ -10,6 +10,7 @@ import torch
 
 from .memory import count_pieces
 from .network import Feed
+from .recurrence import take
 from .rollout import Rollout
 from .rows import Rows, Targets, standardize_advantages
 from .settings import AlgorithmCfg
@@ -66,7 +67,7 @@ def _make_step(rollout: Rollout, rows: Rows, kinds: Sequence[torch.Tensor], cfg:
     num_own, num_ppo = len(kinds[0]), len(kinds[0]) + len(kinds[1])
     positions = _locate(rollout, rows, torch.cat(tuple(kinds)))[0]
     if cfg.normalize_advantage_per_mini_batch:
-        advantages = standardize_advantages(_take(rows.targets.advantages, positions), num_ppo, rows.coupling_weight)
+        advantages = standardize_advantages(take(rows.targets.advantages, positions), num_ppo, rows.coupling_weight)
         rows = rows._replace(
             targets=rows.targets._replace(advantages=rows.targets.advantages.put(positions, advantages))
         )
@@ -97,22 +98,18 @@ def _gather(rollout: Rollout, rows: Rows, kinds: tuple[torch.Tensor, ...], weigh
         if rollout.is_recurrent:
             return rollout.windows(trunk, rows.envs[picks[:stop]], rows.policy_ids[picks[:stop]], loop=loop)
         policy_ids = rows.policy_ids.to(rollout.device)[windows[:stop]]
-        return Feed(_take(rollout.inputs[trunk], in_storage[:stop]), policy_ids, None, None)
+        return Feed(take(rollout.inputs[trunk], in_storage[:stop]), policy_ids, None, None)
 
     own = in_storage[..., :num_own]
     return Minibatch(
         actor_feed=feed(0, None),
         critic_feed=feed(1, num_ppo) if len(rollout.inputs) > 1 else None,
-        actions=_take(rollout.actions, in_storage),
-        behaviour_log_probs=_take(rollout.log_probs, in_storage),
-        behaviour=(_take(rollout.means, own), _take(rollout.stds, own)),
-        targets=Targets(*(_take(field, in_rows) for field in rows.targets)),
+        actions=take(rollout.actions, in_storage),
+        behaviour_log_probs=take(rollout.log_probs, in_storage),
+        behaviour=(take(rollout.means, own), take(rollout.stds, own)),
+        targets=Targets(*(take(field, in_rows) for field in rows.targets)),
         weights=torch.where(torch.arange(num_ppo, device=rollout.device) < num_own, 1.0, weight),
         num_own=num_own,
         num_ppo=num_ppo,
         coupling_weight=rows.coupling_weight,
     )
-
-
-def _take(steps: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
-    return steps.flatten(0, 1).index_select(0, positions.flatten()).unflatten(0, positions.shape)

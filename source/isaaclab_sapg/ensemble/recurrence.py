@@ -1,9 +1,9 @@
 """Runs a fused LSTM or GRU over whole rollout windows, honouring the episode ends inside them.
 
-A fused call cannot reset its state midway. So one call runs every window from its stored state, a second runs
-only the episodes that begin inside a window, from zeros, and their outputs replace those of the first.
+A fused call cannot reset its state midway. So each episode that begins inside a window joins the batch as one
+more window that starts from zeros, and its outputs replace the original window's.
 
-That cannot be compiled, because the second call's shape changes. Compiled code runs a masked loop over the steps.
+That cannot be compiled, because the batch's shape changes. Compiled code runs a masked loop over the steps.
 
 A recurrent state is one tensor ``[parts, layers, batch, hidden]``. An LSTM has two parts and a GRU has one.
 """
@@ -18,14 +18,12 @@ from torch.nn import functional as F
 
 
 class Restarts(NamedTuple):
-    """The episodes that begin inside a batch of windows ``[T, W]``. Positions index the flattened batch."""
+    """The ``E`` episodes that begin inside a batch of windows ``[T, W]``. Positions index a flattened batch."""
 
     sources: torch.Tensor
-    """``[L, E]``: the position of each step of each such episode, padded to the longest."""
-    steps: torch.Tensor
-    """``[R]``: which entries of the flattened ``sources`` are not padding."""
-    targets: torch.Tensor
-    """``[R]``: the positions of those entries."""
+    """``[T, E]``: the position of each step of each such episode. The window's last step pads it."""
+    outputs: torch.Tensor
+    """``[T, W]``: where each step's output is, in the batch ``[T, W + E]`` that has the episodes as extra windows."""
 
 
 Resets = Restarts | torch.Tensor | None
@@ -43,13 +41,13 @@ def find_restarts(dones: torch.Tensor, num_steps: int, device: torch.device | st
     window, last_step = dones[: num_steps - 1].T.nonzero(as_tuple=True)
     if len(window) == 0:
         return None
-    start = last_step + 1
-    stop = torch.full_like(start, num_steps)
-    stop[:-1] = torch.where(window[1:] == window[:-1], start[1:], num_steps)
-    time = start + torch.arange(int((stop - start).max()))[:, None]
-    sources = time.clamp(max=num_steps - 1) * width + window
-    steps = (time < stop).flatten().nonzero().squeeze(1)
-    return Restarts(sources.to(device), steps.to(device), sources.flatten()[steps].to(device))
+    steps, start, count = torch.arange(num_steps)[:, None], last_step + 1, len(window)
+    sources = (start + steps).clamp(max=num_steps - 1) * width + window
+    # Episodes are in order of time within each window, so a step belongs to the highest-numbered one begun so far.
+    begun = torch.full((num_steps, width), -1).index_put_((start, window), torch.arange(count)).cummax(dim=0).values
+    in_episode = (steps - start[begun]) * (width + count) + width + begun
+    outputs = torch.where(begun < 0, steps * (width + count) + torch.arange(width), in_episode)
+    return Restarts(sources.to(device), outputs.to(device))
 
 
 def run_loop(
@@ -99,10 +97,13 @@ def unroll(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, res
     """Return the outputs ``[T, W, H]`` for ``inputs`` ``[T, W, D]``, with the state zeroed after each episode."""
     if isinstance(restarts, torch.Tensor):
         return run_loop(rnn, inputs, state, restarts)[0]
-    outputs, _ = run(rnn, inputs, state)
     if restarts is None:
-        return outputs
-    episodes = inputs.flatten(0, 1).index_select(0, restarts.sources.flatten()).unflatten(0, restarts.sources.shape)
-    zeros = state.new_zeros(*state.shape[:2], episodes.shape[1], state.shape[3])
-    fresh = run(rnn, episodes, zeros)[0].flatten(0, 1).index_select(0, restarts.steps)
-    return outputs.flatten(0, 1).index_copy(0, restarts.targets, fresh).view_as(outputs)
+        return run(rnn, inputs, state)[0]
+    inputs = torch.cat((inputs, take(inputs, restarts.sources)), dim=1)
+    state = F.pad(state, (0, 0, 0, restarts.sources.shape[1]))
+    return take(run(rnn, inputs, state)[0], restarts.outputs)
+
+
+def take(steps: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
+    """Return the entries of ``steps`` ``[T, W, ...]`` at flat ``positions``, in the shape of those."""
+    return steps.flatten(0, 1).index_select(0, positions.flatten()).unflatten(0, positions.shape)
