@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 from collections.abc import Callable
 from statistics import mean, median
 from typing import Any
@@ -18,6 +19,7 @@ from .isolation import isolated, peak_memory
 from .overrides import as_tree
 
 _GPU_ENVS = 24_576
+_M_MMAP_THRESHOLD = -3
 
 
 def plan_learner(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]:
@@ -69,6 +71,8 @@ def _race(shape: str, cfgs: dict[str, Any], num_envs: int, device: str, iteratio
 
 
 def _memory(shape: str, cfg: dict[str, Any], num_envs: int, device: str) -> float:
+    if device == "cpu":  # Freed tensors go back to the system at once, so resident memory follows the live ones.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**16)
     before = peak_memory(device)
     Contestant(SHAPES[shape], cfg, num_envs, device).iterate()
     return peak_memory(device) - before

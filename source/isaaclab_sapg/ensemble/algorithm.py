@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -20,7 +20,7 @@ from .convert import parse_train_cfg
 from .discriminator import Discriminator
 from .episodes import Episodes
 from .evolution import Evolution
-from .memory import naming_the_remedy
+from .memory import CPU_MICRO_BATCH_SIZE, naming_the_remedy
 from .minibatches import Step, make_steps
 from .network import ActorCritic, States
 from .optimization import Trainer
@@ -40,6 +40,8 @@ class Ensemble:
             raise InputError("An ensemble trains in one process. Run it without torchrun and --distributed.")
         self.train_cfg = parse_train_cfg(cfg)
         self.cfg = self.train_cfg.algorithm
+        if self.cfg.micro_batch_size is None and torch.device(device).type == "cpu":
+            self.cfg = replace(self.cfg, micro_batch_size=CPU_MICRO_BATCH_SIZE)
         self.device = device
         self.obs_groups = resolve_obs_groups(obs, dict(cfg.get("obs_groups") or {}), ["actor", "critic"])
         self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)

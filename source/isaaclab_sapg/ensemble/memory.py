@@ -10,6 +10,9 @@ import torch
 
 from isaaclab_sapg.validation import TooLargeError
 
+CPU_MICRO_BATCH_SIZE = 4096
+"""The default on a CPU, where larger batches leave the cache and take fresh pages from the system at every step."""
+
 
 def count_pieces(num_rows: int, micro_batch_size: int | None) -> int:
     """Return into how many pieces these rows must be split."""

@@ -96,7 +96,7 @@ class AlgorithmCfg:
     bounds_loss_coef: float = 0.0
     """Weight of the penalty on action means beyond ±1.1."""
     micro_batch_size: int | None = None
-    """About the most rows that pass through the network at once. Less memory for the same update."""
+    """About the most rows that pass through the network at once. By default all on a GPU, and 4096 on a CPU."""
     value_target: Literal["gae", "n_step"] = "gae"
     """The critic's on-policy target: the GAE return or the 3-step return. Advantages always use GAE."""
 

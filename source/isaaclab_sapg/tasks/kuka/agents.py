@@ -9,7 +9,15 @@ from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings, agent_lookup
 _PAPER = Settings(
     lstm=768, hidden_dims=(768, 512, 256), learning_rate=1e-4, clip=0.1, horizon=16, epochs=2, micro_batch_size=32_768
 )
-_CPU = {"lstm": 128, "hidden_dims": (256, 128), "learning_rate": 5e-4, "clip": 0.2, "epochs": 4, "iterations": 2000}
+_CPU = {
+    "micro_batch_size": None,
+    "lstm": 128,
+    "hidden_dims": (256, 128),
+    "learning_rate": 5e-4,
+    "clip": 0.2,
+    "epochs": 4,
+    "iterations": 2000,
+}
 
 
 def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float = 0.2) -> Agents:
