@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 
 import pytest
@@ -7,6 +8,7 @@ BACKENDS = ["mujoco_cpu", "newton_mjwarp", "physx"]
 
 # The learner's tests use tiny tensors, where a second thread only adds overhead.
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"  # The same for the commands that tests start.
 
 
 def pytest_addoption(parser):

@@ -19,9 +19,9 @@ EVERYTHING = {
 }
 
 
-def change(network, device="cpu", mode=None, num_envs=29, iterations=2, **keys):
+def change(network, device="cpu", mode=None, num_envs=29, iterations=2, steps=8, **keys):
     """Return how training changes all weights, as one vector. SGD, because Adam magnifies rounding near zero."""
-    base = ppo_cfg(network, optimizer="sgd", learning_rate=0.005) | {"torch_compile_mode": mode}
+    base = ppo_cfg(network, steps=steps, optimizer="sgd", learning_rate=0.005) | {"torch_compile_mode": mode}
     runner = make_runner("cpo", env=ToyEnv(num_envs, device=device), base=base, **EVERYTHING | keys)
     before = weights(runner)
     runner.learn(iterations)
@@ -69,7 +69,13 @@ def test_the_step_loop_equals_the_fused_call(kind):
 @pytest.mark.parametrize("network", ["mlp", "lstm"])
 def test_compiled_update_is_the_same_and_takes_two_graphs(network, device):
     """One for the rollout's step and one for the loss, over three iterations. A graph break would raise."""
-    keys = {"num_envs": 24, "iterations": 3, "shared_trunk": network == "lstm", "schedule": "adaptive_epoch"}
+    keys = {
+        "num_envs": 24,
+        "iterations": 3,
+        "steps": 4,
+        "shared_trunk": network == "lstm",
+        "schedule": "adaptive_epoch",
+    }
     torch.compiler.reset()
     counters.clear()
     compiled = change(network, device, "reduce-overhead", **keys)

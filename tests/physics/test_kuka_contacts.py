@@ -10,7 +10,6 @@ from tests.support.sim import CALM, idle, place_object, simulated, turn_arm_away
 pytestmark = pytest.mark.integration
 
 
-@pytest.mark.backends("newton_mjwarp")
 def test_every_shape_rests_at_its_half_height(physics):
     pool = object_pool(FAMILIES)
     with simulated(len(pool) + 2, *CALM, physics=physics) as env:

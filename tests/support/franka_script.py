@@ -12,12 +12,12 @@ def franka_actions(env, carry_height, drop_height):
     up = yaw.new_tensor((0, 0, 1))
     over_target = torch.cat((start.target[:, :2], start.cube[:, 2:]), dim=1)
     phases = (
-        (start.cube + 0.1 * up, 1, 55),
-        (start.cube, 1, 35),
+        (start.cube + 0.1 * up, 1, 75),
+        (start.cube, 1, 42),
         (start.cube, -1, 12),
         (start.cube + carry_height * up, -1, 25),
-        (over_target + carry_height * up, -1, 55),
-        (over_target + drop_height * up, -1, 60),
+        (over_target + carry_height * up, -1, 45),
+        (over_target + drop_height * up, -1, 45),
         (over_target + drop_height * up, 1, 12),
         (over_target + 0.2 * up, 1, 30),
     )

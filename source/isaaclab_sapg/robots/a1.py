@@ -13,7 +13,12 @@ _DOWN = (0.0, 0.0, -0.2)
 _ABDUCTION, _SWING, _KNEE = ((radians(a), radians(b)) for a, b in ((-46, 46), (-60, 240), (-154.5, -52.5)))
 
 _TRUNK = (
-    Box((-0.1335, -0.097, -0.057), (0.1335, 0.097, 0.057), _SILVER),
+    # One box in six parts, because MuJoCo Warp tests a shape against at most 50 triangles of a height field.
+    *(
+        Box((x, y, -0.057), (x + 0.089, y + 0.097, 0.057), _SILVER)
+        for x in (-0.1335, -0.0445, 0.0445)
+        for y in (-0.097, 0)
+    ),
     Box((-0.22, -0.04, -0.04), (0.24, 0.04, 0.05), _SILVER, collides=False),
     Capsule((0.235, -0.02, 0.005), (0.235, 0.02, 0.005), 0.03, _BLUE, collides=False),
 )
