@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import radians
 
-from .description import ORIGIN, Box, Capsule, Joint, Link, Robot, Sphere, X, Y
+from .description import ORIGIN, Box, Capsule, Joint, Link, Robot, Shape, Sphere, X, Y
 
 _DARK = (0.16, 0.17, 0.2)
 _SILVER = (0.75, 0.77, 0.8)
@@ -12,7 +12,7 @@ _BLUE = (0.1, 0.4, 0.9)
 _DOWN = (0.0, 0.0, -0.2)
 _ABDUCTION, _SWING, _KNEE = ((radians(a), radians(b)) for a, b in ((-46, 46), (-60, 240), (-154.5, -52.5)))
 
-_TRUNK = (
+_TRUNK: tuple[Shape, ...] = (
     # One box in six parts, because MuJoCo Warp tests a shape against at most 50 triangles of a height field.
     *(
         Box((x, y, -0.057), (x + 0.089, y + 0.097, 0.057), _SILVER)
