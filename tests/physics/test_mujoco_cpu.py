@@ -22,6 +22,7 @@ ADDED_MASS = np.array([0.0, 5.0, 10.0, 20.0])
 
 def kuka_scenario(physics):
     with simulated(4, *CALM, physics=physics) as env:
+        env.cfg.max_fingertip_distance = None  # The arm turns away from the object, which must not end the episode.
         assert hasattr(env.sim.physics_manager._solver, "stepper") is (physics == "mujoco_cpu")
         result = {"size": read(env.object_size), "joints": []}
         turn_arm_away(env)
