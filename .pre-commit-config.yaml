@@ -16,4 +16,5 @@ repos:
         name: shellcheck
         entry: ./isaaclab.sh -p -c "import os, sys, sysconfig; os.execv(sysconfig.get_path('scripts') + '/shellcheck', sys.argv)"
         language: system
+        args: [--external-sources]
         types: [shell]
