@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 import torch
@@ -9,15 +10,18 @@ import torch
 from .validation import InputError
 
 HAS_GPU = torch.cuda.is_available()
-DEFAULT_DEVICE = "cuda:0" if HAS_GPU else "cpu"
+_OWN_GPU = f"cuda:{os.getenv('LOCAL_RANK', '0')}"
+"""Under torchrun, each rank of a machine has its own."""
+DEFAULT_DEVICE = _OWN_GPU if HAS_GPU else "cpu"
 
 
 def resolve_device(device: str | None) -> str:
     """Return the full name of the device that the user asked for, or of the default one."""
-    if device is None:
-        return DEFAULT_DEVICE
+    if device not in (None, "cpu", "cuda") and int(os.getenv("WORLD_SIZE", "1")) > 1:
+        raise InputError(f"Each rank takes its own GPU, not '{device}'. Use --device cuda and CUDA_VISIBLE_DEVICES.")
+    device = _OWN_GPU if device == "cuda" else device or DEFAULT_DEVICE
     check_device(device)
-    return "cuda:0" if device == "cuda" else device
+    return device
 
 
 def check_device(device: str) -> None:

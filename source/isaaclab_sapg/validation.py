@@ -26,6 +26,14 @@ class TooLargeError(MemoryError):
     """The run does not fit into the device's memory."""
 
 
+class SaveError(OSError):
+    """A run's files could not be written. Its earlier checkpoints are intact."""
+
+
+RUN_ERRORS = (NonFiniteError, TooLargeError, SaveError)
+"""What stops a run that has started. The commands print these without a traceback too."""
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """Return a sentence that names the choice nearest to ``word``, and all choices if they are few."""
     options = {choice.lower(): choice for choice in choices}

@@ -47,8 +47,10 @@ def test_train_then_play_from_the_run_folder_alone(tmp_path, monkeypatch, capsys
     assert_moving_colour_clip(folder / "videos/play/clip_model_2_policy_3_0000.mp4", (160, 120))
     assert torch.jit.load(folder / "exported/policy_3.pt")(torch.zeros(1, 117)).shape == (1, 23)
 
-    assert main(["train", *TINY, "--max_iterations", "1", "--checkpoint", str(folder), *overrides]) == 0
-    assert [path.name for path in tmp_path.glob("logs/rsl_rl/reorient_sapg/*/*.pt")] == ["model_3.pt"]
+    again = ["--max_iterations", "1", "--checkpoint", str(folder), "--num_envs", "12"]
+    assert main(["train", *TINY, *again, *overrides]) == 0
+    (new,) = tmp_path.glob("logs/rsl_rl/reorient_sapg/*/model_0.pt")
+    assert torch.load(new)["actor_state_dict"]["obs_normalizer.count"] == 384 + 12 * 16
 
 
 def test_one_seed_gives_one_result(tmp_path):

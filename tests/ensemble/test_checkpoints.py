@@ -3,13 +3,7 @@ import torch
 from rsl_rl.runners import OnPolicyRunner
 
 from isaaclab_sapg import EnsembleRunner
-from tests.support.toy import ToyEnv, make_runner, ppo_cfg, weights
-
-EVERYTHING = {
-    "value_normalization": True,
-    "discriminator": {"reward_scale": 0.01, "hidden_dims": [8]},
-    "evolution": {"warmup": 0, "interval": 2, "min_episodes": 1, "spread": 0.0},
-}
+from tests.support.toy import EVERYTHING, ToyEnv, make_runner, plain, ppo_cfg, weights
 
 
 class CurriculumEnv(ToyEnv):
@@ -20,14 +14,6 @@ class CurriculumEnv(ToyEnv):
 
     def load_curriculum_state(self, state):
         self.level = state["level"]
-
-
-def plain(tree):
-    if isinstance(tree, dict):
-        return {key: plain(value) for key, value in tree.items()}
-    if isinstance(tree, list | tuple):
-        return [plain(value) for value in tree]
-    return tree.tolist() if isinstance(tree, torch.Tensor) else tree
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +31,11 @@ def test_everything_comes_back_and_plays_in_any_number_of_environments(trained, 
     source, path = trained
     runner = make_runner("ecpo", "lstm", CurriculumEnv(num_envs), seed=5, runner=runner_class, **EVERYTHING)
     runner.load(str(path))
-    saved = plain(source.alg.save())
+    saved = source.alg.save()
     assert saved["evolution_state_dict"]["lineage"]
     assert any(saved["evolution_state_dict"]["totals"][1])
     assert saved["discriminator_state_dict"]["optimizer"]["state"]
-    assert plain(runner.alg.save()) == saved
+    assert plain(runner.alg.save()) == plain(saved)
     assert runner.env.level == 4
     obs = runner.env.get_observations()
     assert torch.equal(runner.get_inference_policy()(obs), source.get_inference_policy()(obs))
@@ -64,7 +50,7 @@ def test_training_goes_on_with_the_next_iteration_and_a_live_learning_rate(train
     runner = make_runner("ecpo", "lstm", log_dir=tmp_path, desired_kl=1e-9, **EVERYTHING)
     runner.load(trained[1])
     runner.learn(1)
-    assert [path.name for path in tmp_path.glob("*.pt")] == ["model_5.pt"]
+    assert [path.name for path in tmp_path.glob("model_*.pt")] == ["model_5.pt"]
     assert runner.alg.optimizer.param_groups[0]["lr"].item() == runner.alg.learning_rate < trained[0].alg.learning_rate
 
 

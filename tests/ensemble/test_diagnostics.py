@@ -56,7 +56,7 @@ def test_results_count_each_environment_once_and_skip_partial_episodes():
     episodes.skip_running(torch.tensor([False, False, True, False]))
     for dones in ([1, 0, 0, 0], [1, 0, 1, 0], [1, 0, 0, 0], [1, 1, 0, 0]):
         episodes.record(torch.tensor([1.0, 2.0, 3.0, 4.0]), torch.tensor(dones).bool(), {})
-    np.testing.assert_equal(episodes.policy_means()["return"].numpy(), [(1 + 8) / 2, np.nan, np.nan])
+    np.testing.assert_equal(episodes.policy_means()[0]["return"].numpy(), [(1 + 8) / 2, np.nan, np.nan])
 
 
 @pytest.mark.parametrize("runner_class", [EnsembleRunner, OnPolicyRunner])
@@ -108,7 +108,6 @@ def test_weights_and_biases_gets_the_diagnostics(tmp_path, monkeypatch):
         monkeypatch.setenv(key, str(value))
     runner = make_runner("epo", log_dir=tmp_path, evolution=QUICK)
     runner.cfg["logger"] = {"class_name": "WandbLogWriter", "project_name": "test"}
-    runner.logger.env_cfg = runner.alg.cfg  # The writer takes only a dataclass here.
     runner.learn(2)
     wandb.teardown()
     (record,) = tmp_path.rglob("*.wandb")

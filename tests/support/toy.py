@@ -10,6 +10,11 @@ from isaaclab_sapg import EnsembleRunner, to_ensemble
 
 NETWORKS = ["mlp", "lstm", "gru"]
 ALGOS = ["ppo", "sapg", "epo", "cpo", "ecpo"]
+EVERYTHING = {
+    "value_normalization": True,
+    "discriminator": {"reward_scale": 0.01, "hidden_dims": [8]},
+    "evolution": {"warmup": 0, "interval": 2, "min_episodes": 1, "spread": 0.0},
+}
 
 
 class ToyEnv(VecEnv):
@@ -104,3 +109,24 @@ def action_error(policy, steps=10):
 
 def minibatches(alg):
     return [piece for step in alg.steps for piece in step.pieces]
+
+
+def plain(tree):
+    """Return a checkpoint as values that `==` compares bit for bit."""
+    if isinstance(tree, dict):
+        return {key: plain(value) for key, value in tree.items()}
+    if isinstance(tree, list | tuple):
+        return [plain(value) for value in tree]
+    return (tree.dtype, tree.shape, tree.cpu().numpy().tobytes()) if isinstance(tree, torch.Tensor) else tree
+
+
+class ScriptedEnv(ToyEnv):
+    """Calls `events[n]()` during its n-th step."""
+
+    def __init__(self, events, **options):
+        super().__init__(**options)
+        self.events = events
+
+    def step(self, actions):
+        self.events.get(self.steps, lambda: None)()
+        return super().step(actions)

@@ -6,11 +6,12 @@ import sys
 import warnings
 from importlib import import_module
 
-from isaaclab_sapg.validation import InputError, NonFiniteError, TooLargeError, suggest
+from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
 
 COMMANDS = {
     "train": "Train an ensemble on a task.",
     "play": "Run, film and export a trained policy.",
+    "sweep": "Run an experiment file's runs, here or on Slurm.",
     "benchmark": "Time the learner and the physics backends.",
 }
 
@@ -28,7 +29,7 @@ def main(argv: list[str] | None = None) -> int:
         if command not in COMMANDS:
             raise InputError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
         import_module(f"{__name__}.{command}").run(arguments)
-    except (InputError, NonFiniteError, TooLargeError) as error:
+    except (InputError, *RUN_ERRORS) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Flags that the simulator commands share. They have Isaac Lab's names."""
+"""Flags that the commands share. They have Isaac Lab's names."""
 
 from __future__ import annotations
 
@@ -7,17 +7,14 @@ from typing import NoReturn
 
 from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
 
+_USAGE = "[options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]"
+
 
 class Parser(argparse.ArgumentParser):
     """Reports mistakes in one line, and collects ``key=value`` arguments as ``overrides``."""
 
-    def __init__(self, command: str, description: str) -> None:
-        super().__init__(
-            prog=f"sapg {command}",
-            usage="%(prog)s [options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]",
-            description=description,
-            allow_abbrev=False,
-        )
+    def __init__(self, command: str, description: str, usage: str = _USAGE) -> None:
+        super().__init__(f"sapg {command}", f"%(prog)s {usage}", description, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")

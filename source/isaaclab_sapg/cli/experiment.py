@@ -20,10 +20,11 @@ from isaaclab_tasks.utils.hydra import collect_presets
 
 import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
 from isaaclab_sapg.devices import check_device, resolve_device
-from isaaclab_sapg.ensemble.convert import check_choices_apply, merged, parse_train_cfg, to_ensemble
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS
+from isaaclab_sapg.ensemble.convert import check_choices_apply, parse_train_cfg, to_ensemble
+from isaaclab_sapg.ensemble.recipes import ALGORITHMS, STOCK
 from isaaclab_sapg.ensemble.settings import ALGORITHM_CLASS
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
+from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
 from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
@@ -54,7 +55,7 @@ def load_experiment(
     task: str, algo: str, agent: str | None, overrides: list[str], device: str | None, play: bool = False
 ) -> Experiment:
     """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range."""
-    check_choice("--algo", algo, ALGORITHMS)
+    check_choice("--algo", algo, [*ALGORITHMS, STOCK])
     wants_native = NATIVE_PRESET in _selected_names(overrides)
     device = resolve_device(device or ("cpu" if wants_native else None))
     task = task.split(":")[-1]
@@ -148,14 +149,14 @@ def _sort_overrides(overrides: list[str], groups: dict[str, dict[str, Any]]) -> 
 
 
 def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str, env_cfg: Any) -> dict[str, Any]:
-    """Apply the overrides, and convert the config unless it is an ensemble's already."""
+    """Apply the overrides, and convert the config unless it is an ensemble's already or is to stay stock."""
     prefix = "agent.algorithm."
     chosen = {key.removeprefix(prefix): text for key, text in settings.items() if key.startswith(prefix)}
     agent_cfg.device = device
     for key, text in settings.items():
         if key == "agent.torch_compile_mode":  # Isaac Lab's type lacks the CUDA-graph modes. The learner checks it.
             agent_cfg.torch_compile_mode = parse_value(text)
-        elif not key.startswith(prefix):
+        elif algo == STOCK or not key.startswith(prefix):
             apply_override(agent_cfg, key, text)
     for name in ("actor", "critic", "algorithm"):
         if getattr(agent_cfg, name, True) is None:
@@ -164,7 +165,11 @@ def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str,
     _check_obs_groups(env_cfg, cfg)
     check_device(cfg["device"])
     changes = as_tree(chosen)
-    if cfg["algorithm"].get("class_name") == ALGORITHM_CLASS:
+    is_ensemble = cfg["algorithm"].get("class_name") == ALGORITHM_CLASS
+    if algo == STOCK:
+        if is_ensemble or cfg["class_name"] != "OnPolicyRunner":
+            raise InputError("--algo stock needs a config for rsl_rl's own PPO. Name one with --agent.")
+    elif is_ensemble:
         cfg["algorithm"] = merged(cfg["algorithm"], changes)
         check_choices_apply(algo, parse_train_cfg(cfg).algorithm, chosen)
     else:
@@ -172,7 +177,7 @@ def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str,
         if "agent.experiment_name" not in settings:
             cfg["experiment_name"] += f"_{algo}"
     idle = [key for key in settings if key.startswith("agent.critic.")]
-    if idle and cfg["algorithm"]["shared_trunk"]:
+    if idle and cfg["algorithm"].get("shared_trunk"):
         raise InputError(f"{idle[0]} has no effect with a shared trunk. Add {prefix}shared_trunk=false.")
     check_range("agent.max_iterations", cfg["max_iterations"], least=1)
     if cfg["clip_actions"] is not None:

@@ -11,7 +11,7 @@ from dataclasses import is_dataclass
 from types import GenericAlias
 from typing import Any
 
-from isaaclab_sapg.ensemble.convert import merged
+from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import InputError, as_type, check_key, check_range
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

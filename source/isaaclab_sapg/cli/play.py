@@ -8,11 +8,12 @@ from itertools import count as endless
 from pathlib import Path
 from typing import Any
 
+from isaaclab_sapg.analysis.description import MANIFEST, Origin, read_origin
 from isaaclab_sapg.ensemble.recipes import DEFAULT_ALGORITHM
 from isaaclab_sapg.validation import InputError, check_range
 
 from .arguments import Parser, add_simulation_flags, count
-from .runs import MANIFEST, Origin, find_checkpoint, read_origin
+from .runs import find_checkpoint, open_checkpoint
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -34,16 +35,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def run(argv: list[str]) -> None:
     args = parse(argv)
-    path = find_checkpoint(args.checkpoint, args.task)
-
-    # These imports take seconds, which --help and a mistyped flag should not wait for.
-    from isaaclab_sapg.ensemble.checkpoint import read_checkpoint
-
-    checkpoint = read_checkpoint(path)
+    path, checkpoint = open_checkpoint(find_checkpoint(args.checkpoint, args.task))
     saved = checkpoint["ensemble_cfg"]
     check_range("--policy_id", args.policy_id, least=0, most=saved["algorithm"]["num_policies"] - 1)
     origin = _origin(path.parent, args.task)
 
+    # These imports take seconds, which --help and a mistyped flag should not wait for.
     from isaaclab_sapg.ensemble.runner import EnsembleRunner
 
     from .experiment import load_experiment, register_tasks

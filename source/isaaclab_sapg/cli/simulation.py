@@ -16,9 +16,10 @@ from isaaclab.utils.seed import configure_seed
 from isaaclab_rl.entrypoints.common import close_env, request_determinism, resolve_seed, scoped_torch_backend_flags
 from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
+from isaaclab_sapg.ensemble.ranks import world_size
 from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE, TaskEnvCfg
-from isaaclab_sapg.validation import InputError, NonFiniteError, TooLargeError, check_range
+from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range
 
 from .experiment import Experiment
 
@@ -90,7 +91,7 @@ def simulate(
             if args.deterministic:
                 configure_seed(env_cfg.seed, torch_deterministic=True)
             yield wrapped
-        except (InputError, NonFiniteError, TooLargeError) as error:
+        except (InputError, *RUN_ERRORS, SystemExit, KeyboardInterrupt) as error:
             failure = error  # Isaac Lab would print a traceback for an exception that passes through it.
         finally:
             if env is not None:
@@ -100,4 +101,6 @@ def simulate(
 
 
 def _launcher_args(experiment: Experiment, args: argparse.Namespace) -> dict[str, Any]:
-    return {"device": experiment.env_cfg.sim.device, "visualizer": args.visualizer, "deterministic": args.deterministic}
+    device = experiment.env_cfg.sim.device
+    flags = {"visualizer": args.visualizer, "deterministic": args.deterministic}
+    return {"device": device, "distributed": world_size() > 1 and device != "cpu", **flags}

@@ -13,7 +13,7 @@ from tensordict import TensorDict
 
 from isaaclab_sapg.validation import InputError, NonFiniteError, as_type, check_range
 
-from . import diagnostics
+from . import diagnostics, ranks
 from .checkpoint import FORMAT_VERSION, check_fits, check_format, check_same_network
 from .compilation import compiled
 from .convert import parse_train_cfg
@@ -30,14 +30,13 @@ from .rollout import Rollout
 from .rows import Rows, build_rows, normalize_rows, own_targets
 from .settings import check_trainable
 from .storage import LEADER, EnsembleStorage, deal_environments
+from .surroundings import curriculum_state, load_curriculum_state
 
 
 class Ensemble:
     """A population of policies that share one network and feed a leader, with the interface of rsl_rl's ``PPO``."""
 
     def __init__(self, obs: TensorDict, env: VecEnv, cfg: dict[str, Any], device: str) -> None:
-        if cfg.get("multi_gpu"):
-            raise InputError("An ensemble trains in one process. Run it without torchrun and --distributed.")
         self.train_cfg = parse_train_cfg(cfg)
         self.cfg = self.train_cfg.algorithm
         if self.cfg.micro_batch_size is None and torch.device(device).type == "cpu":
@@ -157,13 +156,14 @@ class Ensemble:
             model.update_normalization(self.storage.observations)
         births = self.evolution.step(self.iteration, self.trainer, self._rng) if self.evolution else []
         self.iteration += 1
-        self.env_steps += self.storage.num_envs * self.storage.step
+        self.env_steps += self.storage.num_envs * self.storage.step * ranks.world_size()
         self.storage.clear()
         self.steps = []
         del self._rollout
 
-        self.report = report = Report({"Ensemble/env_steps": self.env_steps, **_to_floats(self._measured)})
-        report.add_results(self.episodes.policy_means())
+        measured = {tag: ranks.averaged(value) for tag, value in self._measured.items()}
+        self.report = report = Report({"Ensemble/env_steps": self.env_steps, **_to_floats(measured)})
+        report.add_results(*self.episodes.policy_means())
         report.add_births(births)
         if self.evolution:
             report.scalars["Ensemble/generation"] = self.evolution.generation
@@ -180,6 +180,17 @@ class Ensemble:
         self.network.train()
         self.storage.clear()
 
+    def broadcast_parameters(self) -> None:
+        """Give every rank rank 0's networks, and its random streams, so that all draw the same follower and child."""
+        sizes = ranks.gathered(self.storage.num_envs)
+        if len(set(sizes)) > 1:
+            raise InputError(f"Every rank needs the same number of environments, not {sizes}.")
+        ranks.copy_from_first(self.network)
+        if self.discriminator:
+            ranks.copy_from_first(self.discriminator.model)
+        for rng in (self._rng, self._probe_rng):
+            rng.set_state(ranks.gathered(rng.get_state())[0])
+
     def eval_mode(self) -> None:
         """Freeze the normalisers."""
         self.network.eval()
@@ -194,7 +205,6 @@ class Ensemble:
         """Return the checkpoint: tensors and plain values only."""
         algorithm, actor, critic = self.train_cfg
         definition = {"algorithm": asdict(algorithm), "actor": asdict(actor), "obs_groups": self.obs_groups}
-        task = self._task()
         return {
             "format_version": FORMAT_VERSION,
             "ensemble_cfg": definition | ({"critic": asdict(critic)} if critic else {}),
@@ -209,7 +219,7 @@ class Ensemble:
                 "env_steps": self.env_steps,
                 "rng": [rng.get_state() for rng in (self._rng, self._probe_rng)],
             },
-            "curriculum": task.curriculum_state() if hasattr(task, "curriculum_state") else None,
+            "curriculum": curriculum_state(self._env),
         }
 
     def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:
@@ -226,7 +236,7 @@ class Ensemble:
                 check_fits(loaded_dict["discriminator_state_dict"]["model"], self.discriminator.model, "discriminator")
         for name, model in models.items():
             model.load_state_dict(loaded_dict[f"{name}_state_dict"], strict=strict)
-        if wanted.get("optimizer"):
+        if wanted.get("optimizer") and loaded_dict["ensemble_cfg"]["algorithm"]["optimizer"] == self.cfg.optimizer:
             self.trainer.load_state_dict(loaded_dict["optimizer_state_dict"])
         for name, part in self._optional_parts().items():
             if wanted.get("iteration" if name == "evolution" else "critic") and f"{name}_state_dict" in loaded_dict:
@@ -236,12 +246,8 @@ class Ensemble:
             self.iteration, self.env_steps = progress["iteration"], progress["env_steps"]
             for rng, state in zip((self._rng, self._probe_rng), progress["rng"], strict=True):
                 rng.set_state(state.cpu())
-        if loaded_dict["curriculum"] is not None and hasattr(self._task(), "load_curriculum_state"):
-            self._task().load_curriculum_state(loaded_dict["curriculum"])
+        load_curriculum_state(self._env, loaded_dict["curriculum"])
         return bool(wanted.get("iteration"))
-
-    def _task(self) -> Any:
-        return getattr(self._env, "unwrapped", self._env)
 
     def _optional_parts(self) -> dict[str, Any]:
         parts = {

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+import zipfile
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ import torch
 from isaaclab_sapg.validation import InputError
 
 from .convert import TrainCfg, parse_train_cfg
+from .run_folder import checkpoints, discard, write_atomically
 
 FORMAT_VERSION = 1
 
@@ -21,18 +24,15 @@ _MODEL_KEYS = (
 )
 
 
+class DamagedError(InputError):
+    """A file that is not a whole checkpoint of anyone's."""
+
+
 def write_checkpoint(checkpoint: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write the file in one step, so that a crash or a full disk never leaves half of it under its name."""
-    path = Path(path)
-    partial = path.with_name(f".partial-{os.getpid()}")
-    try:
-        with partial.open("wb") as file:
-            torch.save(checkpoint, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """Write the file atomically."""
+    content = io.BytesIO()  # torch would report a full disk as a failure of its archive.
+    torch.save(checkpoint, content)
+    write_atomically(Path(path), content.getvalue())
 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -40,14 +40,38 @@ def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
     if not Path(path).is_file():
         raise InputError(f"There is no checkpoint file {path}.")
     try:
-        checkpoint = torch.load(path, weights_only=True, map_location="cpu")
+        content = io.BytesIO(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    try:
+        if zipfile.ZipFile(content).testzip():  # torch writes checksums, but does not check them.
+            raise zipfile.BadZipFile
+        content.seek(0)
+        checkpoint = torch.load(content, weights_only=True, map_location="cpu")
     except Exception as error:  # A damaged archive or pickle can raise nearly anything.
-        raise InputError(
+        raise DamagedError(
             f"{path} is damaged or is not a checkpoint ({type(error).__name__}). Use a model_<iteration>.pt file"
             " from a run folder."
         ) from error
     check_format(checkpoint, str(path))
     return checkpoint
+
+
+def read_newest(folder: Path, discard_damaged: bool = False) -> tuple[Path, dict[str, Any]]:
+    """Return the newest sound one of a run folder's numbered checkpoints, warning of any newer ones."""
+    damaged: list[Path] = []
+    for path in reversed(checkpoints(folder)):
+        try:
+            checkpoint = read_checkpoint(path)
+        except DamagedError:
+            damaged.append(path)
+            continue
+        for file in damaged:
+            print(f"[WARNING] {file} is damaged. Using {path.name} instead.", flush=True)
+            if discard_damaged:
+                discard(file)
+        return path, checkpoint
+    raise InputError(f"Every numbered checkpoint in {folder} is damaged. Restore one, or use another folder.")
 
 
 def check_format(checkpoint: Any, name: str) -> None:

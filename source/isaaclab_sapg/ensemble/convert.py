@@ -8,6 +8,7 @@ from dataclasses import asdict
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from isaaclab_sapg.trees import flattened, merged
 from isaaclab_sapg.validation import InputError, as_type, check_choice, check_range
 
 from .compilation import COMPILE_MODES
@@ -59,7 +60,7 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
     for changes in ({"class_name": ALGORITHM_CLASS}, ALGORITHMS[algo], settings):
         cfg["algorithm"] = merged(cfg["algorithm"], changes)
     algorithm = parse_train_cfg(cfg).algorithm
-    check_choices_apply(algo, algorithm, dotted_keys(settings))
+    check_choices_apply(algo, algorithm, flattened(settings))
     cfg["algorithm"] = asdict(algorithm)
     # The algorithm checks once per iteration, also for infinities, and names the environment.
     cfg["check_for_nan"] = False
@@ -69,8 +70,8 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
 def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
     """Check an ensemble's training config, as far as that needs no environment."""
     algorithm = parse_algorithm(cfg["algorithm"])
-    for key in ("num_steps_per_env", "save_interval"):
-        if key in cfg:
+    for key in ("num_steps_per_env", "save_interval", "keep_last"):
+        if key in cfg and (key, cfg[key]) != ("keep_last", None):
             check_range(key, as_type(key, cfg[key], int), least=1)
     if cfg.get("torch_compile_mode") is not None:
         check_choice("torch_compile_mode", cfg["torch_compile_mode"], COMPILE_MODES)
@@ -100,21 +101,3 @@ def check_choices_apply(algo: str, cfg: AlgorithmCfg, chosen: Collection[str]) -
         if idle and switch not in chosen and attrgetter(switch)(cfg) == 0:
             remedy = f"Set that too, or use {algos}." if algos else "Set that too."
             raise InputError(f"algorithm.{idle[0]} has no effect while algorithm.{switch} is 0. {remedy}")
-
-
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Return ``base`` with ``changes`` applied, descending into dicts."""
-    result = dict(base)
-    for key, value in changes.items():
-        both_dicts = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if both_dicts else value
-    return result
-
-
-def dotted_keys(tree: Mapping[str, Any]) -> list[str]:
-    """Return the paths of a nested dict's leaves, such as ``coupling.beta``."""
-    return [
-        path
-        for key, value in tree.items()
-        for path in ([f"{key}.{inner}" for inner in dotted_keys(value)] if isinstance(value, Mapping) else [key])
-    ]

@@ -8,6 +8,7 @@ import torch
 from rsl_rl.modules import MLP
 from torch.nn import functional as F
 
+from .optimization import average_gradients
 from .rollout import Rollout
 from .settings import AlgorithmCfg
 from .storage import LEADER
@@ -27,7 +28,7 @@ class Discriminator:
 
     def __init__(self, cfg: AlgorithmCfg, input_dim: int, device: str) -> None:
         self.scale = cfg.discriminator.reward_scale
-        self._micro_batch_size = cfg.micro_batch_size
+        self._cfg, self._micro_batch_size = cfg, cfg.micro_batch_size
         self.model = MLP(input_dim, cfg.num_policies, cfg.discriminator.hidden_dims, "elu").to(device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=cfg.learning_rate, fused=True)
 
@@ -47,6 +48,7 @@ class Discriminator:
             self.optimizer.zero_grad()
             for piece in rows.split(self._micro_batch_size or len(rows)):
                 (F.cross_entropy(self.model(samples[piece]), labels[piece], reduction="sum") / len(rows)).backward()
+            average_gradients(self.model, self._cfg)
             self.optimizer.step()
 
     def state_dict(self) -> dict[str, Any]:

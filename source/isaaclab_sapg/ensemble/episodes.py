@@ -6,6 +6,9 @@ from typing import Any
 
 import torch
 
+from .ranks import gathered
+from .storage import LEADER
+
 
 class Episodes:
     """Remembers the return and the task's metrics of every environment's last whole episode.
@@ -19,7 +22,8 @@ class Episodes:
         self._num_policies = num_policies
         self._running_return = torch.zeros(len(policy_ids), device=policy_ids.device)
         self._is_whole = torch.ones_like(policy_ids, dtype=torch.bool)
-        self._last: dict[str, torch.Tensor] = {}
+        self.last: dict[str, torch.Tensor] = {}
+        """Each result's value in every environment's last whole episode, or NaN. Shape ``[N]``."""
 
     def skip_running(self, which: torch.Tensor) -> None:
         """Leave out the present episode of the environments in the mask ``which``, whose start was not seen."""
@@ -32,17 +36,24 @@ class Episodes:
         returns = self._running_return + rewards
         finished = dones & self._is_whole
         for name, values in {"return": returns, **extras.get("episode_metrics", {})}.items():
-            self._last[name] = torch.where(finished, values.to(returns).view(-1), self._last.get(name, torch.nan))
+            self.last[name] = torch.where(finished, values.to(returns).view(-1), self.last.get(name, torch.nan))
         self._running_return = returns.masked_fill(dones, 0.0)
         self._is_whole = self._is_whole | dones
         return finished, extras.get("fitness", returns).to(returns).view(-1)
 
-    def policy_means(self) -> dict[str, torch.Tensor]:
-        """Return each result's mean per policy, shape ``[M]``. It is NaN until the policy has finished an episode."""
-        zeros = self._running_return.new_zeros(self._num_policies)
-        means = {}
-        for name, last in self._last.items():
+    def policy_means(self) -> tuple[dict[str, torch.Tensor], float]:
+        """Return each result's mean per policy over all ranks, and the share of the leader's environments behind it.
+
+        A mean has the shape ``[M]``, is on the host, and is NaN until the policy has finished an episode.
+        """
+        zeros = self._running_return.new_zeros(3, self._num_policies)
+        own = {}
+        for name, last in self.last.items():
             known = last.isfinite()
-            sums = zeros.index_add(0, self._policy_ids, torch.where(known, last, 0.0))
-            means[name] = sums / zeros.index_add(0, self._policy_ids, known.to(zeros))
-        return means
+            columns = torch.stack((torch.where(known, last, 0.0), known, torch.ones_like(last)))
+            own[name] = zeros.index_add(1, self._policy_ids, columns).cpu()
+        totals: dict[str, torch.Tensor] = {}
+        for results in gathered(own):  # By name, because a rank may not have seen every metric yet.
+            totals |= {name: totals.get(name, 0) + sums for name, sums in results.items()}
+        _, finished, present = totals["return"][:, LEADER].tolist()
+        return {name: sums / counts for name, (sums, counts, _) in totals.items()}, finished / present

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .optimization import Trainer
+from .ranks import summed
 from .settings import EvolutionCfg
 
 
@@ -47,20 +48,23 @@ class Evolution:
         self.lineage: list[Birth] = []
         self._policy_ids = policy_ids
         self._totals = torch.zeros(2, num_policies, dtype=torch.float64, device=policy_ids.device)
-        """Each policy's sum of fitness, and number of episodes, in the open window."""
+        """Each policy's sum of fitness, and number of episodes, in the open window and on all ranks."""
+        self._recent = torch.zeros_like(self._totals)
+        """The same for this iteration and this rank."""
         self._window_length = 0
-        self._counts = torch.ones_like(policy_ids, dtype=torch.bool)
+        self.is_eligible = torch.ones_like(policy_ids, dtype=torch.bool)
         """Whether each environment's running episode began after the last generation."""
 
     def record(self, dones: torch.Tensor, finished: torch.Tensor, fitness: torch.Tensor) -> None:
         """Count one step. ``finished`` marks the ``dones`` that ended a whole episode. All are ``[N]``."""
-        counted = finished & self._counts & fitness.isfinite()
+        counted = finished & self.is_eligible & fitness.isfinite()
         scores = torch.stack((torch.where(counted, fitness, 0.0), counted)).double()
-        self._totals = self._totals.index_add(1, self._policy_ids, scores)
-        self._counts = self._counts | dones
+        self._recent = self._recent.index_add(1, self._policy_ids, scores)
+        self.is_eligible = self.is_eligible | dones
 
     def step(self, iteration: int, trainer: Trainer, rng: torch.Generator) -> list[Birth]:
         """End the iteration with this index, and breed if it is time. Return the replacements, worst first."""
+        self._totals, self._recent = self._totals + summed(self._recent), torch.zeros_like(self._recent)
         self._window_length += 1
         if self._window_length < self.cfg.interval:
             return []
@@ -76,7 +80,7 @@ class Evolution:
         self.lineage += births
         # A child's running episodes are not its own. Dropping only those would leave it with shorter and later
         # episodes than its rivals, so everyone's are dropped.
-        self._counts = torch.zeros_like(self._counts)
+        self.is_eligible = torch.zeros_like(self.is_eligible)
         return births
 
     def state_dict(self) -> dict[str, Any]:

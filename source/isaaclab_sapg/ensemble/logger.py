@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import io
 import math
+from collections import deque
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -14,9 +16,12 @@ from rsl_rl.utils.logger import Logger
 from torch.utils.tensorboard import SummaryWriter
 
 from .report import Report
+from .run_folder import mark_logs
 
 if TYPE_CHECKING:
     from .algorithm import Ensemble
+
+_WANDB_WRITER = "isaaclab_sapg.ensemble.wandb_writer:ResumingWandbWriter"
 
 _POLICIES_PER_ITERATION = 8
 """Per-policy curves get a point so often that this many policies are written per iteration."""
@@ -25,19 +30,62 @@ _POLICIES_PER_ITERATION = 8
 class EnsembleLogger(Logger):
     """Writes everything that rsl_rl's logger does."""
 
+    rewbuffer: deque[float]
+    lenbuffer: deque[float]
+
     def __init__(self, alg: Ensemble, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._alg = alg
         self._time_before = 0.0
+        self._wandb_id: str | None = None
+        self._steps_to_settle = 0
+        self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
 
     def init_logging_writer(self) -> None:
         self._time_before = self.tot_time
+        choice = self.cfg.get("logger")
+        if choice == "wandb":
+            choice = {"class_name": "WandbLogWriter", "project_name": self.cfg.get("wandb_project")}
+        if isinstance(choice, dict) and choice["class_name"] in ("WandbLogWriter", _WANDB_WRITER):
+            self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id}
         super().init_logging_writer()
+        if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run"):
+            self._wandb_id = self.writer.run.id
 
     def stop_logging_writer(self) -> None:
         if isinstance(self.writer, SummaryWriter):
             self.writer.close()
         super().stop_logging_writer()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Flush the logs, and return what is needed to continue them from this point."""
+        if isinstance(self.writer, SummaryWriter):
+            self.writer.flush()
+        return {
+            "seconds": self.tot_time,
+            "returns": list(self.rewbuffer),
+            "lengths": list(self.lenbuffer),
+            "wandb_id": self._wandb_id,
+            "event_files": {} if self.log_dir is None else mark_logs(Path(self.log_dir)),
+        }
+
+    def load_state_dict(self, state: dict[str, Any], max_episode_length: int) -> None:
+        """Continue from :meth:`state_dict`, with episodes that have just restarted."""
+        self.tot_time, self.tot_timesteps, self._wandb_id = state["seconds"], self._alg.env_steps, state["wandb_id"]
+        self.rewbuffer.extend(state["returns"])
+        self.lenbuffer.extend(state["lengths"])
+        self._steps_to_settle = max_episode_length - 1
+
+    def process_env_step(self, rewards: torch.Tensor, dones: torch.Tensor, *rest: Any) -> None:
+        if self._steps_to_settle <= 0:
+            super().process_env_step(rewards, dones, *rest)
+            return
+        # The first episodes to end after a restart are partial or unusually short, so the old means stand.
+        before = self.rewbuffer.copy(), self.lenbuffer.copy()
+        super().process_env_step(rewards, dones, *rest)
+        self.rewbuffer, self.lenbuffer = before
+        self._in_first_episode = self._in_first_episode & (dones.view(-1) == 0)
+        self._steps_to_settle = self._steps_to_settle - 1 if self._in_first_episode.any() else 0
 
     def log(self, it: int, start_it: int, total_it: int, collect_time: float, learn_time: float, **kwargs: Any) -> None:
         if self.writer is None:
@@ -47,7 +95,7 @@ class EnsembleLogger(Logger):
         report = self._alg.report
         self._write_details(report, it)
         time_left = (self.tot_time - self._time_before) / (it + 1 - start_it) * (total_it - it - 1)
-        speed = self.cfg["num_steps_per_env"] * self.num_envs / (collect_time + learn_time)
+        speed = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size / (collect_time + learn_time)
         print(progress_line(report, it + 1, total_it, speed, time_left), flush=True)
 
     def _write_details(self, report: Report, it: int) -> None:

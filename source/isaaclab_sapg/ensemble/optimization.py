@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 from rsl_rl.utils import resolve_optimizer
+from rsl_rl.utils.utils import reduce_gradients_in_buckets
 
-from . import losses
+from . import losses, ranks
 from .compilation import compiled
 from .minibatches import Minibatch, Step
 from .network import ActorCritic, Output
@@ -27,6 +28,12 @@ def adapted_rate(rate: torch.Tensor, kl: torch.Tensor, desired_kl: float, floor:
     return torch.where(kl > desired_kl * 2, (rate / 1.5).clamp(min=floor), raised)
 
 
+def average_gradients(module: torch.nn.Module, cfg: AlgorithmCfg) -> None:
+    """Replace the module's gradients by their mean over all ranks."""
+    if ranks.world_size() > 1:
+        reduce_gradients_in_buckets(module.parameters(), ranks.world_size(), cfg.grad_reduce_bucket_mb)
+
+
 class Trainer:
     """Owns the optimiser, and fits the network to minibatches without reading anything back from the device."""
 
@@ -39,6 +46,7 @@ class Trainer:
             for parameter in network.parameters():
                 parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
         self.rate = torch.tensor(cfg.learning_rate, device=device)
+        self._adapts = cfg.schedule != "fixed" and cfg.desired_kl is not None
         self._device_type = torch.device(device).type
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
         self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
@@ -66,6 +74,7 @@ class Trainer:
         for _ in range(self.cfg.num_learning_epochs):
             for step, its_references in zip(steps, references, strict=True):
                 history.append(self._accumulate(step, its_references))
+                average_gradients(self.network, self.cfg)
                 if not per_epoch:
                     self._adapt(history[-1]["kl"])
                 for group in self._clip_groups:
@@ -73,7 +82,7 @@ class Trainer:
                 self.optimizer.step()
             if per_epoch:
                 self._adapt(torch.stack([terms["kl"] for terms in history[-len(steps) :]]).mean())
-        return {name: torch.stack([terms[name] for terms in history]).mean() for name in history[0]}
+        return {name: ranks.averaged(torch.stack([terms[name] for terms in history]).mean()) for name in history[0]}
 
     def forget_rows(self, table: torch.nn.Parameter, rows: list[int]) -> None:
         """Clear the optimiser's moments for these rows of a per-policy table."""
@@ -85,7 +94,8 @@ class Trainer:
         """Restore the optimiser's moments and the adapted rate. Its other options stay those of this device."""
         groups = self.optimizer.state_dict()["param_groups"]
         self.optimizer.load_state_dict({"state": state["state"], "param_groups": groups})
-        self.rate.fill_(float(state["param_groups"][0]["lr"]))
+        if self._adapts:
+            self.rate.fill_(float(state["param_groups"][0]["lr"]))
         self.optimizer.param_groups[0]["lr"] = self.rate
 
     def _autocast(self) -> torch.autocast:
@@ -94,8 +104,10 @@ class Trainer:
         return torch.autocast(device_type, torch.bfloat16, enabled=self.cfg.use_mixed_precision, cache_enabled=False)
 
     def _adapt(self, kl: torch.Tensor) -> None:
-        if self.cfg.schedule != "fixed" and self.cfg.desired_kl is not None:
-            self.rate.copy_(adapted_rate(self.rate, kl, self.cfg.desired_kl, MIN_RATES[self.cfg.schedule]))
+        if self._adapts:
+            assert self.cfg.desired_kl is not None
+            floor = MIN_RATES[self.cfg.schedule]
+            self.rate.copy_(adapted_rate(self.rate, ranks.averaged(kl), self.cfg.desired_kl, floor))
 
     def _accumulate(self, step: Step, references: list[Gaussian]) -> dict[str, torch.Tensor]:
         """Leave the minibatch's gradient in the parameters, and return its terms. Updates ``references``."""

@@ -23,3 +23,6 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
 """What each algorithm changes in the defaults of :class:`~isaaclab_sapg.ensemble.settings.AlgorithmCfg`."""
 
 DEFAULT_ALGORITHM = "sapg"
+
+STOCK = "stock"
+"""The commands' name for the baseline that is no ensemble: rsl_rl's own PPO under its own runner."""

@@ -18,12 +18,15 @@ class Report:
     """By tag. Their number does not depend on the number of policies."""
     per_policy: dict[str, list[float]] = field(default_factory=dict)
     """Each policy's return and task metrics. NaN until it has finished an episode."""
+    leader_coverage: float = 0.0
+    """The share of the leader's environments that have finished one."""
     kl_matrix: torch.Tensor | None = None
     """``[M, M]``, on the host, in the iterations that measure it."""
     births: list[Birth] = field(default_factory=list)
 
-    def add_results(self, per_policy: dict[str, torch.Tensor]) -> None:
+    def add_results(self, per_policy: dict[str, torch.Tensor], leader_coverage: float) -> None:
         """Take each policy's episode results, and summarise them as the leader's and the followers' range."""
+        self.leader_coverage = leader_coverage
         self.per_policy = {name: means.tolist() for name, means in per_policy.items()}
         for name, means in self.per_policy.items():
             if not math.isnan(means[LEADER]):

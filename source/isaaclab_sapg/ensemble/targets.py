@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import torch
 
+from .ranks import summed
+
 
 def bootstrap_time_outs(
     rewards: torch.Tensor, time_outs: torch.Tensor, values: torch.Tensor, gamma: float
@@ -37,8 +39,11 @@ def gae(rewards: torch.Tensor, dones: torch.Tensor, values: torch.Tensor, gamma:
 
 
 def standardize(x: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
-    """Return ``x`` ``[..., W]`` with zero mean and unit sample deviation, where column w counts ``counts[w]`` times."""
+    """Return ``x`` ``[..., W]`` with zero mean and unit sample deviation over all ranks.
+
+    Column w counts ``counts[w]`` times.
+    """
     counts = counts.expand_as(x)
-    total = counts.sum()
-    centered = x - (counts * x).sum() / total
-    return centered / (((counts * centered.square()).sum() / (total - 1).clamp(min=1)).sqrt() + 1e-8)
+    total, weighted_sum = summed(torch.stack((counts.sum(), (counts * x).sum())))
+    centered = x - weighted_sum / total
+    return centered / ((summed((counts * centered.square()).sum()) / (total - 1).clamp(min=1)).sqrt() + 1e-8)

@@ -68,7 +68,8 @@ class NewtonMuJoCoCpuManager(NewtonCheckedMJWarpManager):
 
 
 def _available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return this process's share of the cores, which torchrun's ranks on one machine divide among themselves."""
+    return max(len(os.sched_getaffinity(0)) // int(os.getenv("LOCAL_WORLD_SIZE", "1")), 1)
 
 
 def _concave_collider(model: Model) -> str | None:

@@ -6,15 +6,16 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from isaaclab.utils import configclass
-from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlRNNModelCfg
+from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg, RslRlRNNModelCfg
 
 from isaaclab_sapg.devices import DEFAULT_DEVICE
-from isaaclab_sapg.ensemble.convert import merged
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS
+from isaaclab_sapg.ensemble.recipes import ALGORITHMS, STOCK
 from isaaclab_sapg.ensemble.settings import AlgorithmCfg
+from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import as_type
 
 from .presets import PAPER_ENVS, sized
@@ -50,7 +51,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Agents:
-    """A task's settings. ``ppo`` takes those of ``sapg``, and ``ecpo`` those of ``cpo``."""
+    """A task's settings. ``ppo`` and ``stock`` take those of ``sapg``, and ``ecpo`` those of ``cpo``."""
 
     sapg: Settings
     epo: Settings
@@ -94,7 +95,7 @@ class EnsembleRunnerCfg(RslRlOnPolicyRunnerCfg):
     obs_groups: dict[str, list[str]] = {"actor": ["policy"], "critic": ["policy"]}
     check_for_nan: bool = False
     """The algorithm checks once per iteration instead."""
-    algorithm: AlgorithmCfg = AlgorithmCfg()
+    algorithm: AlgorithmCfg | RslRlPpoAlgorithmCfg = AlgorithmCfg()
 
 
 def agent_lookup(tasks: Mapping[str, Agents]) -> Callable[[str], EnsembleRunnerCfg]:
@@ -102,7 +103,7 @@ def agent_lookup(tasks: Mapping[str, Agents]) -> Callable[[str], EnsembleRunnerC
 
     def lookup(name: str) -> EnsembleRunnerCfg:
         task, _, algo = name.partition("_")
-        if task not in tasks or algo not in ALGORITHMS:
+        if task not in tasks or algo not in (*ALGORITHMS, STOCK):
             raise AttributeError(name)
         return _agent_cfg(re.sub("(?<=.)(?=[A-Z])", "_", task).lower(), algo, tasks[task])
 
@@ -110,7 +111,7 @@ def agent_lookup(tasks: Mapping[str, Agents]) -> Callable[[str], EnsembleRunnerC
 
 
 def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
-    paper: Settings = getattr(agents, {"ppo": "sapg", "ecpo": "cpo"}.get(algo, algo))
+    paper: Settings = getattr(agents, {"ppo": "sapg", STOCK: "sapg", "ecpo": "cpo"}.get(algo, algo))
     changes = dict(agents.cpu)
     iterations, init_std = changes.pop("iterations"), changes.pop("init_std", 1.0)
     small = replace(paper, **{"discriminator_dims": (256, 128), **changes})
@@ -118,8 +119,13 @@ def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     network: dict[str, Any] = {"hidden_dims": sized(list(paper.hidden_dims), list(small.hidden_dims))}
     if paper.lstm:
         network["rnn_hidden_dim"] = sized(paper.lstm, small.lstm)
-    model = PaperRNNModelCfg if paper.lstm else PaperMLPModelCfg
+    model: type = PaperRNNModelCfg if paper.lstm else PaperMLPModelCfg
+    if algo == STOCK:
+        model = RslRlRNNModelCfg if paper.lstm else RslRlMLPModelCfg
+        network |= {"activation": "elu", "obs_normalization": True}
+        network |= {"rnn_type": "lstm", "rnn_num_layers": 1} if paper.lstm else {}
     gaussian = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=sized(1.0, init_std), std_type="log")
+    algorithm = _stock_cfg if algo == STOCK else partial(_algorithm_cfg, algo)
     return EnsembleRunnerCfg(
         experiment_name=f"{task}_{algo}",
         num_steps_per_env=sized(paper.horizon, small.horizon),
@@ -129,8 +135,15 @@ def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
         clip_actions=agents.clip_actions,
         actor=model(**network, distribution_cfg=gaussian),
         critic=model(**network),
-        algorithm=sized(_algorithm_cfg(algo, paper, is_paper=True), _algorithm_cfg(algo, small, is_paper=False)),
+        algorithm=sized(algorithm(paper, is_paper=True), algorithm(small, is_paper=False)),
     )
+
+
+def _stock_cfg(row: Settings, is_paper: bool) -> RslRlPpoAlgorithmCfg:
+    """Return as much of ``ppo`` as rsl_rl's own PPO has keys for."""
+    ours = vars(_algorithm_cfg("ppo", row, is_paper))
+    shared = {key: ours[key] for key in vars(RslRlPpoAlgorithmCfg()) if key in ours and key != "class_name"}
+    return RslRlPpoAlgorithmCfg(**shared | {"schedule": "adaptive"})
 
 
 def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:

@@ -55,7 +55,9 @@ class TaskEnv(DirectRLEnv):
         self.reward_terms: dict[str, torch.Tensor] = {}
         """The last step's reward by term. Each has shape ``[N]``."""
         self.has_finished = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
-        """Which environments have finished an episode."""
+        """Which environments have finished a whole episode."""
+        self.is_whole = torch.ones_like(self.has_finished)
+        """False in an episode that a runner started with part of its time gone."""
         self.robot = self.scene["robot"]
         self.actions = torch.zeros(self.action_space.shape, device=self.device)
         """The last action, bounded. Zero at the start of an episode."""
@@ -97,6 +99,7 @@ class TaskEnv(DirectRLEnv):
         actions = actions.nan_to_num(0.0).clamp(-self.cfg.clip_actions, self.cfg.clip_actions)
         self._command(actions)
         self.actions[:] = actions
+        self.is_whole &= ~self._is_fresh | (self.episode_length_buf == 0)
         self._is_fresh.zero_()
 
     def _apply_action(self) -> None:
@@ -112,7 +115,7 @@ class TaskEnv(DirectRLEnv):
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
         self.actions[env_ids] = 0
-        self._is_fresh[env_ids] = True
+        self._is_fresh[env_ids] = self.is_whole[env_ids] = True
 
     def _get_dones(self) -> tuple[torch.Tensor, torch.Tensor]:
         diverged = self._find_diverged()
@@ -120,7 +123,7 @@ class TaskEnv(DirectRLEnv):
         self.reward_terms = {name: torch.where(diverged, 0.0, term) for name, term in terms.items()}
         self._count_faults(diverged)
         terminated, timed_out = terminated | diverged, timed_out & ~diverged
-        self.has_finished |= terminated | timed_out
+        self.has_finished |= (terminated | timed_out) & self.is_whole
         return terminated, timed_out
 
     def _get_rewards(self) -> torch.Tensor:
@@ -129,7 +132,7 @@ class TaskEnv(DirectRLEnv):
             self._reward_sums = terms.new_zeros(2, *terms.shape)
         running, last = self._reward_sums
         running = running + terms
-        last = torch.where(self.reset_buf, running, last)
+        last = torch.where(self.reset_buf & self.is_whole, running, last)
         self._reward_sums = torch.stack((running * ~self.reset_buf, last))
         if self.has_finished.any():
             for name, mean in zip(self.reward_terms, last.sum(1) / self.has_finished.sum(), strict=True):

@@ -18,7 +18,7 @@ from isaaclab.utils.math import (
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
-from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, limit_spin, place, set_joints
+from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, limit_spin, place, resampled, set_joints
 from isaaclab_sapg.tasks.common.markers import Marker, ball, face_patches, goal_box
 
 from .env_cfg import KukaEnvCfg
@@ -110,12 +110,21 @@ class KukaEnv(TaskEnv):
 
     def curriculum_state(self) -> dict[str, Any]:
         """Return what a checkpoint keeps of the task."""
-        return {"tolerance": self.curriculum.tolerance, "steps_since_change": self.curriculum.steps_since_change}
+        return {
+            "tolerance": self.curriculum.tolerance,
+            "steps_since_change": self.curriculum.steps_since_change,
+            "last_successes": self.last_successes.cpu().clone(),
+        }
 
     def load_curriculum_state(self, state: dict[str, Any]) -> None:
         """Restore :meth:`curriculum_state`."""
         self.curriculum.tolerance = state["tolerance"]
         self.curriculum.steps_since_change = state["steps_since_change"]
+        self.last_successes[:] = resampled(state["last_successes"], self.num_envs)
+
+    def checkpoint_score(self, results: dict[str, float]) -> tuple[float, ...]:
+        """Rank checkpoints. Successes compare only at equal tolerance."""
+        return -self.curriculum.tolerance, results["successes"], results["return"]
 
     def video_markers(self) -> list[Marker]:
         """Return the goal, and patches on the object that match the goal's."""
@@ -173,7 +182,8 @@ class KukaEnv(TaskEnv):
         if cfg.max_fingertip_distance is not None:
             terminated |= finger_distances.amax(dim=1) > cfg.max_fingertip_distance
         timed_out = self.episode_length_buf >= self.max_episode_length - 1
-        self.last_successes[:] = torch.where(terminated | timed_out | diverged, successes, self.last_successes)
+        ended = (terminated | timed_out | diverged) & self.is_whole
+        self.last_successes[:] = torch.where(ended, successes, self.last_successes)
         self.curriculum.step(self.last_successes)
         self.extras["log"]["Curriculum/tolerance"] = self.curriculum.tolerance
         return terms, terminated, timed_out

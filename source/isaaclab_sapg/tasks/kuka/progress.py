@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from isaaclab_sapg.ensemble.ranks import averaged
+
 if TYPE_CHECKING:
     from .env_cfg import CurriculumCfg, KukaEnvCfg
 
@@ -113,7 +115,7 @@ def _or_current(record: torch.Tensor, current: torch.Tensor) -> torch.Tensor:
 
 
 class ToleranceCurriculum:
-    """Tightens the success tolerance whenever the population as a whole has mastered it."""
+    """Tightens the success tolerance whenever the population as a whole, on all ranks, has mastered it."""
 
     def __init__(self, cfg: CurriculumCfg) -> None:
         self.cfg = cfg
@@ -123,6 +125,7 @@ class ToleranceCurriculum:
     def step(self, last_successes: torch.Tensor) -> None:
         """Count one control step. ``last_successes`` holds the score of each environment's last episode."""
         self.steps_since_change += 1
-        if self.steps_since_change >= self.cfg.interval and last_successes.mean() >= self.cfg.required_successes:
+        is_due = self.steps_since_change >= self.cfg.interval
+        if is_due and averaged(last_successes.mean()) >= self.cfg.required_successes:
             self.tolerance = max(self.cfg.factor * self.tolerance, self.cfg.final_tolerance)
             self.steps_since_change = 0

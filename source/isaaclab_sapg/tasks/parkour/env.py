@@ -10,7 +10,7 @@ from isaaclab.envs import mdp
 from isaaclab.utils.math import euler_xyz_from_quat, sample_uniform
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
-from isaaclab_sapg.tasks.common.helpers import body_ids, place, set_joints
+from isaaclab_sapg.tasks.common.helpers import body_ids, place, resampled, set_joints
 from isaaclab_sapg.tasks.common.markers import Marker, ball
 
 from .course import Course
@@ -48,7 +48,6 @@ class ParkourEnv(TaskEnv):
         self.waypoint = torch.zeros(count, dtype=torch.long, device=device)
         """How many waypoints each robot has passed."""
         self._steps_at_waypoint = torch.zeros_like(self.waypoint)
-        self._steps_taken = torch.zeros_like(self.waypoint)
         self._level_change = torch.zeros_like(self.waypoint)
         self._before = torch.zeros(len(Motion._fields), count, self.robot.num_joints, device=device)
         self._scan = torch.zeros(count, len(grid), device=device)
@@ -62,11 +61,13 @@ class ParkourEnv(TaskEnv):
 
     def load_curriculum_state(self, state: dict[str, Any]) -> None:
         """Restore :meth:`curriculum_state`, spread over any number of environments, and restart all episodes."""
-        saved, levels = state["levels"], self.terrain.terrain_levels
-        levels[:] = saved[torch.arange(len(levels)) * len(saved) // len(levels)].clamp(
-            max=len(self.course.waypoints) - 1
-        )
+        levels = resampled(state["levels"], self.num_envs)
+        self.terrain.terrain_levels[:] = levels.clamp(max=len(self.course.waypoints) - 1)
         self.reset()
+
+    def checkpoint_score(self, results: dict[str, float]) -> tuple[float, ...]:
+        """Rank checkpoints. The return falls when the robots move up a level."""
+        return results["level"], results["return"]
 
     def video_markers(self) -> list[Marker]:
         """Return the waypoint that the robot is heading for."""
@@ -130,9 +131,7 @@ class ParkourEnv(TaskEnv):
         """Decide the level changes that the next reset makes."""
         distance = (self.robot.data.root_link_pos_w.torch - self.scene.env_origins)[:, :2].norm(dim=1)
         share = distance / (self.max_episode_length_s * self.commanded_speed)
-        self._steps_taken += 1
-        # A runner may start the first episodes with part of their time gone. Those say nothing about the robot.
-        counts = ended & (self._steps_taken == self.episode_length_buf)
+        counts = ended & self.is_whole
         self._level_change[:] = ((share > self.cfg.promotion).long() - (share < self.cfg.demotion).long()) * counts
         levels = self.terrain.terrain_levels.float()
         self.extras["episode_metrics"] = {"level": levels, "waypoints": self.waypoint.float()}
@@ -177,7 +176,7 @@ class ParkourEnv(TaskEnv):
             self.robot, env_ids, stance + sample_uniform(*self.cfg.joint_offset_range, stance.shape, self.device)
         )
         self.commanded_speed[env_ids] = self._draw_speeds(len(env_ids))
-        for counter in (self.waypoint, self._steps_at_waypoint, self._steps_taken, self._level_change):
+        for counter in (self.waypoint, self._steps_at_waypoint, self._level_change):
             counter[env_ids] = 0
         self._before[:, env_ids] = 0
 

@@ -1,0 +1,26 @@
+# EPO, table 1: the columns PPO, SAPG with 6 and with 64 agents, and EPO.
+# The paper states a budget only for two arms. The other tasks keep their preset's.
+defaults: [paper, _self_]
+
+tasks:
+  - Isaac-SAPG-Regrasp
+  - Isaac-SAPG-Throw
+  - Isaac-SAPG-Anymal
+  - Isaac-SAPG-Parkour
+  - Isaac-SAPG-Humanoid
+
+variants:
+  default:
+    algorithms: [ppo, sapg, epo]
+  64_agents:
+    algorithms: sapg
+    overrides: {agent.algorithm.num_policies: 64}
+  two_arms:
+    tasks: [Isaac-SAPG-TwoArm-Regrasp, Isaac-SAPG-TwoArm-Reorient, Isaac-SAPG-TwoArm-Reorient-Obstacle]
+    algorithms: [ppo, sapg, epo]
+    max_env_steps: 1e10
+  two_arms_64_agents:
+    tasks: ${variants.two_arms.tasks}
+    algorithms: sapg
+    max_env_steps: 1e10
+    overrides: {agent.algorithm.num_policies: 64}

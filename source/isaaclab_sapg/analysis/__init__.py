@@ -1,0 +1,1 @@
+"""Reads run folders: statistics, plots and the report. Needs no simulator."""

@@ -1,0 +1,142 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from isaaclab_sapg.cli import main
+from isaaclab_sapg.cli.sweep_file import read_runs
+from tests.support.logs import logged_steps
+from tests.support.processes import ROOT
+
+FILE = """tasks: [Isaac-SAPG-Anymal]
+algorithms: [sapg]
+seeds: [3]
+max_env_steps: 200000
+overrides:
+  agent.algorithm.learning_rate: 0.0001
+"""
+ARGUMENTS = "--task Isaac-SAPG-Anymal --algo sapg --seed 3 --max_env_steps 200000 agent.algorithm.learning_rate=0.0001"
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Path("my study.yaml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("0.0001", "1e-4"),
+        ("200000", "2e5"),
+        ("200000", "200_000"),
+        ("\n", "\r\n"),
+        ("tasks", "\ufefftasks"),
+        ("tasks", "\ufeff# A comment\n---\ntasks"),
+        ("[3]", "3"),
+        ("[sapg]", "sapg"),
+        ("algorithms: [sapg]\n", ""),
+        ("agent.algorithm.learning_rate:", "agent:\n    algorithm:\n      learning_rate:"),
+        ("agent.algorithm.learning_rate: ", "- agent.algorithm.learning_rate="),
+        ("agent.algorithm.learning_rate: ", "- agent.algorithm.learning_rate: "),
+    ],
+)
+def test_yaml_as_people_type_it(file, old, new):
+    file.write_bytes(FILE.replace(old, new).encode())
+    assert read_runs(file, []) == [(Path("Anymal/sapg/seed_3"), ARGUMENTS.split())]
+
+
+def test_variants_defaults_and_the_command_line_stack(file):
+    Path("base.yaml").write_text(FILE)
+    file.write_text(
+        "defaults: [base, _self_]\nseeds: [1, 0]\nvariants:\n  default:\n"
+        "  it's big: {algorithms: epo, max_iterations: 7, overrides: {agent.actor.hidden_dims: [8, 4]}}"
+    )
+    runs = read_runs(file, ["overrides.presets=cpu"])
+    assert [str(run.folder) for run in runs] == [
+        f"Anymal/{label}/seed_{seed}" for seed in (0, 1) for label in ("sapg", "epo_it's big")
+    ]
+    assert runs[1].arguments[6:] == [
+        *("--max_iterations", "7", "agent.algorithm.learning_rate=0.0001"),
+        *("agent.actor.hidden_dims=[8, 4]", "presets=cpu"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("seeds", "seed", "seed is not a key of an experiment file. Did you mean 'seeds'"),
+        ("[3]", "1, 2", "seeds must be a whole number, not '1, 2'"),
+        ("[3]", "[3, 3]", "Anymal/sapg/seed_3 twice"),
+        ("[3]", "[0, -1]", "seeds must be at least 0"),
+        ("[3]", "[]", "seeds is empty"),
+        ("[3]", "[3", "line 4"),
+        ("[3]", "[3]\nseeds: 4", "duplicate key seeds"),
+        ("  agent", "\tagent", "line 6"),
+        ("200000", "200k", "max_env_steps must be a whole number"),
+        ("200000", "${budget}", "max_env_steps"),
+        ("200000", "5\nmax_iterations: 5", "contradicts"),
+        ("tasks: [Isaac-SAPG-Anymal]", "", "has no tasks"),
+        ("tasks", "defaults: [missing]\ntasks", "missing"),
+        ("tasks", "flags: [--seed, 1]\ntasks", "cannot hold --seed"),
+        ("tasks", "variants: {a/b: }\ntasks", "cannot name a folder"),
+        ("tasks", "variants: {a: {agent.seed: 1}}\ntasks", "variants.a.agent.seed is not a key"),
+        (FILE, "- a list", "key: value"),
+        (FILE, "", "has no tasks"),
+        ("[sapg]", "[sapg, spag]", "run Anymal/spag/seed_3: --algo cannot be 'spag'"),
+        ("Anymal]", "Anymal, Isaac-SAPG-Trow]", "Did you mean 'Isaac-SAPG-Throw'"),
+        ("learning_rate", "learning_rat", "Did you mean 'learning_rate'"),
+        ("tasks", "device: cuda:99\ntasks", "was asked for"),
+    ],
+)
+def test_a_mistake_anywhere_is_named_before_anything_starts(file, old, new, expected, capsys):
+    file.write_text(FILE.replace(old, new))
+    assert main(["sweep", str(file)]) == 2
+    message = capsys.readouterr().err.strip()
+    assert expected in message
+    assert file.name in message
+    assert os.listdir() == [file.name]
+
+
+@pytest.mark.integration
+def test_the_shipped_files_are_valid(file, capsys):
+    sizes = {"epo_table1": 8 * 4, "epo_population": 4, "epo_crossover": 3, "epo_scaling": 4, "cpo_table1": 6 * 3}
+    sizes |= {"cpo_franka_locomotion": 4 * 3, "cpo_temperature": 2 * 5, "cpo_components": 2 * 3, "cpo_entropy": 3 * 2}
+    runs = {name: 5 * size for name, size in sizes.items()}
+    runs |= {"small": 4, "cpu_anymal": 18, "cpu_temperature": 6, "cpu_reorient": 1}
+    assert {path.stem for path in ROOT.glob("config/*.yaml")} == {"paper", *runs}
+    for name, count in runs.items():
+        assert main(["sweep", str(ROOT / f"config/{name}.yaml"), "--dry_run"]) == 0
+        lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("new ")]
+        assert len(lines) == count
+        assert all(("--device cuda presets=paper" in line) is (name in sizes) for line in lines)
+    assert not os.listdir()
+
+
+@pytest.mark.integration
+def test_runs_are_signalled_resumed_and_skipped(file, capfd):
+    file.write_text("tasks: Isaac-SAPG-Anymal\nalgorithms: [sapg, stock]\nnum_envs: 8\nmax_iterations: 2\ndevice: cpu")
+    command = ["sweep", str(file), "--output", 'it\'s "$HOME"']
+    ours, stock = (Path(command[-1], "Anymal", algo, "seed_0") for algo in ("sapg", "stock"))
+    endless = [sys.executable, ROOT / "scripts/sweep.py", *command[1:], "algorithms=sapg", "max_iterations=1e6"]
+    with subprocess.Popen(endless) as process:
+        while not (ours / "model_0.pt").exists() and process.poll() is None:
+            time.sleep(0.1)
+        assert main([*command, "--dry_run"]) == 0
+        process.send_signal(signal.SIGTERM)
+    assert process.returncode == 75
+    assert "1 running, 1 to do" in capfd.readouterr().out
+
+    total = len(logged_steps(ours)) + 1
+    command.append(f"max_iterations={total}")
+    assert main([*command, "--jobs", "2"]) == 0
+    assert logged_steps(ours) == logged_steps(stock) == list(range(total))
+    assert "class_name: PPO" in (stock / "params/agent.yaml").read_text()
+    assert main(command) == 0
+    assert "2 finished, 0 running, 0 to do" in capfd.readouterr().out
+    assert main([*command, "num_envs=9"]) == 2
+    assert "num_envs was 8 and is now 9" in capfd.readouterr().err
