@@ -11,6 +11,8 @@ from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
 COMMANDS = {
     "train": "Train an ensemble on a task.",
     "play": "Run, film and export a trained policy.",
+    "evaluate": "Score trained policies on whole episodes.",
+    "report": "Compare runs on one page.",
     "sweep": "Run an experiment file's runs, here or on Slurm.",
     "benchmark": "Time the learner and the physics backends.",
 }

@@ -61,10 +61,14 @@ def find_checkpoint(text: str, task: str | None) -> Path:
     return path.resolve()
 
 
-def open_checkpoint(found: Path) -> tuple[Path, dict[str, Any]]:
+def open_checkpoint(found: Path, is_stock: bool = False) -> tuple[Path, dict[str, Any]]:
     """Read what :func:`find_checkpoint` found: the file, or the run folder's newest sound one."""
-    from isaaclab_sapg.ensemble.checkpoint import read_checkpoint, read_newest  # torch takes seconds to import.
+    # torch takes seconds to import.
+    from isaaclab_sapg.ensemble.checkpoint import read_archive, read_checkpoint, read_newest
 
+    if is_stock:
+        path = checkpoints(found)[-1] if found.is_dir() else found
+        return path, read_archive(path)
     return read_newest(found) if found.is_dir() else (found, read_checkpoint(found))
 
 

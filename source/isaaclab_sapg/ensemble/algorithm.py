@@ -30,7 +30,7 @@ from .rollout import Rollout
 from .rows import Rows, build_rows, normalize_rows, own_targets
 from .settings import check_trainable
 from .storage import LEADER, EnsembleStorage, deal_environments
-from .surroundings import curriculum_state, load_curriculum_state
+from .surroundings import curriculum_state, load_curriculum_state, task_name
 
 
 class Ensemble:
@@ -208,6 +208,7 @@ class Ensemble:
         return {
             "format_version": FORMAT_VERSION,
             "ensemble_cfg": definition | ({"critic": asdict(critic)} if critic else {}),
+            "task": task_name(self._env),
             "num_observations": self.actor.obs_dim,
             "num_actions": self.actor.output_dim,
             "actor_state_dict": self.actor.state_dict(),

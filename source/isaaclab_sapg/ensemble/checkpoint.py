@@ -37,6 +37,13 @@ def write_checkpoint(checkpoint: dict[str, Any], path: str | os.PathLike[str]) -
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Load a checkpoint onto the CPU, running no code from it. Raises :class:`InputError` for any other file."""
+    checkpoint = read_archive(path)
+    check_format(checkpoint, str(path))
+    return checkpoint
+
+
+def read_archive(path: str | os.PathLike[str]) -> Any:
+    """Load any file of tensors and plain values in the same way."""
     if not Path(path).is_file():
         raise InputError(f"There is no checkpoint file {path}.")
     try:
@@ -47,14 +54,12 @@ def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
         if zipfile.ZipFile(content).testzip():  # torch writes checksums, but does not check them.
             raise zipfile.BadZipFile
         content.seek(0)
-        checkpoint = torch.load(content, weights_only=True, map_location="cpu")
+        return torch.load(content, weights_only=True, map_location="cpu")
     except Exception as error:  # A damaged archive or pickle can raise nearly anything.
         raise DamagedError(
             f"{path} is damaged or is not a checkpoint ({type(error).__name__}). Use a model_<iteration>.pt file"
             " from a run folder."
         ) from error
-    check_format(checkpoint, str(path))
-    return checkpoint
 
 
 def read_newest(folder: Path, discard_damaged: bool = False) -> tuple[Path, dict[str, Any]]:

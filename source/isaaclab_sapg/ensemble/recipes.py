@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 _SAPG: dict[str, Any] = {"num_policies": 6}
@@ -26,3 +27,12 @@ DEFAULT_ALGORITHM = "sapg"
 
 STOCK = "stock"
 """The commands' name for the baseline that is no ensemble: rsl_rl's own PPO under its own runner."""
+
+
+def algorithm_with(settings: Mapping[str, Any]) -> str:
+    """Return the name that fits the algorithm's settings, given by keys such as ``coupling.beta``."""
+    if settings.get("num_policies") == 1:
+        return "ppo"
+    if settings.get("evolution.num_replaced"):
+        return "ecpo" if settings.get("coupling.beta") else "epo"
+    return "cpo" if settings.get("coupling.beta") else "sapg"

@@ -14,6 +14,12 @@ def task_of(env: Any) -> Any:
     return getattr(env, "unwrapped", env)
 
 
+def task_name(env: Any) -> str:
+    """Return the registered ID, or else the class's name."""
+    task = task_of(env)
+    return getattr(getattr(task, "spec", None), "id", type(task).__name__)
+
+
 def curriculum_state(env: Any) -> Any:
     task = task_of(env)
     return task.curriculum_state() if hasattr(task, "curriculum_state") else None

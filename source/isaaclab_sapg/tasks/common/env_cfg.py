@@ -57,6 +57,9 @@ class TaskEnvCfg(DirectRLEnvCfg):
 
     state_space: int = 0
 
+    metric: str = "return"
+    """The result that the papers report, and that ``evaluate`` and ``report`` put first."""
+
     clip_observations: float | None = None
     clip_actions: float = 1.0
     """Bounds on the size of each entry."""

@@ -34,6 +34,7 @@ class KukaEnvCfg(TaskEnvCfg):
     action_space: int = 23
     observation_space: int = 117
     clip_observations: float | None = 10.0
+    metric: str = "successes"
 
     sim: SimulationCfg = simulation(1 / 60, decimation=2, nconmax=48, njmax=192)
     scene: KukaSceneCfg = KukaSceneCfg(**_LAYOUT)

@@ -121,11 +121,17 @@ class ToleranceCurriculum:
         self.cfg = cfg
         self.tolerance = cfg.initial_tolerance
         self.steps_since_change = 0
+        self._is_fixed = False
+
+    def fix(self, tolerance: float | None) -> float:
+        """Keep the given tolerance, or else the present one, from now on. Return it."""
+        self.tolerance, self._is_fixed = tolerance or self.tolerance, True
+        return self.tolerance
 
     def step(self, last_successes: torch.Tensor) -> None:
         """Count one control step. ``last_successes`` holds the score of each environment's last episode."""
         self.steps_since_change += 1
-        is_due = self.steps_since_change >= self.cfg.interval
+        is_due = self.steps_since_change >= self.cfg.interval and not self._is_fixed
         if is_due and averaged(last_successes.mean()) >= self.cfg.required_successes:
             self.tolerance = max(self.cfg.factor * self.tolerance, self.cfg.final_tolerance)
             self.steps_since_change = 0

@@ -131,6 +131,7 @@ class ParkourEnvCfg(TaskEnvCfg):
     observation_space: int = 753
     clip_observations: float | None = 100.0
     clip_actions: float = 4.8
+    metric: str = "level"
 
     # MuJoCo takes the larger friction of two shapes, so the ground gets next to none and the robot's decides.
     sim: SimulationCfg = scene_cfg.simulation(0.02, decimation=4, nconmax=96, njmax=640, mu=0.01, **scene_cfg.LEGGED)

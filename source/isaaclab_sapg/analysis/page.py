@@ -1,0 +1,60 @@
+"""Writes the report: one self-contained page, with its figures and tables in a folder beside it."""
+
+from __future__ import annotations
+
+import base64
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+
+from .figures import STYLE, draw
+from .groups import Comparison
+from .runs import Run
+from .tables import run_rows, write_tables
+
+
+def files_folder(page: Path) -> Path:
+    return page.with_name(f"{page.stem}_files")
+
+
+def write_report(runs: list[Run], comparisons: list[Comparison], page: Path) -> None:
+    """Write the page and its files."""
+    folder = files_folder(page)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_tables(runs, comparisons, folder)
+    taken: set[str] = set()
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The page's own text has such names whole.
+        sections = [(comparison, list(_save_figures(comparison, folder, taken))) for comparison in comparisons]
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["number"] = _number
+    html = templates.get_template("page.html").render(
+        title=page.stem, sections=sections, runs=list(run_rows(runs, comparisons)), folder=folder.name
+    )
+    page.write_text(html, encoding="utf-8")
+
+
+def _save_figures(comparison: Comparison, folder: Path, taken: set[str]) -> Iterator[dict[str, Any]]:
+    for plot in draw(comparison):
+        stem = re.sub(r"[^\w.]+", "_", f"{comparison.task} {plot.name}", flags=re.ASCII).strip("_.")[:150]
+        while stem in taken:
+            stem += "_"
+        taken.add(stem)
+        for suffix in ("png", "pdf"):
+            plot.figure.savefig(folder / f"{stem}.{suffix}", dpi=130)
+        picture = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
+        yield {"caption": plot.caption, "group": plot.group, "picture": picture}
+
+
+def _number(value: float) -> str:
+    if math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if abs(value) >= 1000 or isinstance(value, int) else f"{value:.3g}"

@@ -1,0 +1,140 @@
+"""``sapg evaluate``."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import math
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from isaaclab_sapg.ensemble.run_folder import explaining_write_errors, write_atomically
+from isaaclab_sapg.validation import InputError, check_range
+
+from .arguments import Parser, add_simulation_flags, count
+from .trained import Trained, require_writable
+
+if TYPE_CHECKING:
+    import torch
+
+_MAX_DEFAULT_ENVS = 1024
+_MAX_FILMED = 16
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = Parser("evaluate", "Score trained policies on a fixed number of whole episodes in every environment.")
+    parser.add_argument("--checkpoint", default="latest", help="A checkpoint file, a run folder, or latest (default).")
+    parser.add_argument("--policy_id", default="0", help="One policy, several such as 0,2,5, or all (0, the leader).")
+    parser.add_argument("--episodes", type=count, default=1, help="Episodes per environment (1).")
+    parser.add_argument(
+        "--stochastic", action="store_true", help="Sample actions, as in training, in place of the mean."
+    )
+    parser.add_argument("--tolerance", type=float, help="The Kuka tasks' success tolerance [m]. By default the run's.")
+    parser.add_argument("--output", type=Path, help="The JSON file. By default in the run's evaluations/.")
+    add_simulation_flags(parser)
+    args = parser.parse(argv)
+    if args.tolerance is not None:
+        check_range("--tolerance", args.tolerance, above=0)
+    if args.output is not None and args.output.suffix != ".json":
+        raise InputError(f"--output must name a .json file, not {args.output}.")
+    return args
+
+
+def run(argv: list[str]) -> None:
+    args = parse(argv)
+    trained = Trained.open(args)
+    policy_ids = _policy_ids(args, trained)
+    experiment = trained.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
+    env_cfg = experiment.env_cfg
+    has_tolerance = hasattr(getattr(env_cfg, "curriculum", None), "initial_tolerance")
+    if args.tolerance is not None and not has_tolerance:
+        raise InputError(f"{experiment.task} has no success tolerance to set. Leave --tolerance out.")
+
+    from isaaclab_sapg.ensemble.evaluation import score_episodes
+    from isaaclab_sapg.ensemble.surroundings import load_curriculum_state
+
+    from .clips import filming, side_by_side
+    from .simulation import recorder_cfg, simulate
+
+    video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
+    output = args.output or _unused_name(trained.path.parent / "evaluations", trained.path.stem)
+    require_writable(output.parent, "Pass another --output.")
+    metric = getattr(env_cfg, "metric", "return")
+    record: dict[str, Any] = {"checkpoint": str(trained.path), "task": experiment.task, "metric": metric}
+    record |= {"num_envs": env_cfg.scene.num_envs, "episodes": args.episodes, "seed": env_cfg.seed}
+    record |= {"stochastic": args.stochastic, "overrides": experiment.overrides, "tolerance": None, "policies": {}}
+    clips = {}
+
+    with simulate(experiment, args, None) as env:
+        runner, task = trained.runner(env, experiment), env.unwrapped
+        print(
+            f"[INFO] {args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.", flush=True
+        )
+        for policy_id in policy_ids:
+            load_curriculum_state(env, trained.checkpoint.get("curriculum"))
+            if has_tolerance:
+                record["tolerance"] = task.curriculum.fix(args.tolerance)
+            env.seed(env_cfg.seed)  # Every policy meets the same first states.
+            env.reset()
+            policy = runner.get_inference_policy(env.device, **trained.selecting(policy_id))
+            label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
+            clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
+            with (
+                filming(task, clip, video.video_length, video.frame_stride)
+                if video
+                else nullcontext(bool) as after_step
+            ):
+                episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
+            record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
+            print(
+                f"{label:<18}"
+                + "  ".join(_describe(name, results[name]) for name in sorted(results, key=metric.__ne__))
+            )
+            with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.
+                write_atomically(output, json.dumps(record, indent=1, allow_nan=False).encode())
+        if video and len(clips) > 1:
+            side_by_side(clips, output.with_suffix(".mp4"))
+        at = f" at a tolerance of {record['tolerance']:.3g} m" if has_tolerance else ""
+        print(f"[INFO] Wrote the results{at} to {output}" + ", and the clips beside it" * args.video)
+
+
+def summarize(table: torch.Tensor) -> dict[str, Any]:
+    """Return the mean, its interval and all values of ``[N, episodes]``, with None for what is unknown.
+
+    An environment's episodes share its object or terrain, so the independent samples are the environments' means.
+    """
+    from isaaclab_sapg.analysis.statistics import mean_estimate
+
+    def known(value: float) -> float | None:
+        return value if math.isfinite(value) else None
+
+    mean, low, high = map(known, mean_estimate(table.mean(dim=1).tolist()))
+    return {"mean": mean, "low": low, "high": high, "values": [list(map(known, row)) for row in table.tolist()]}
+
+
+def _describe(name: str, result: dict[str, Any]) -> str:
+    text = f"{name} unknown" if result["mean"] is None else f"{name} {result['mean']:.2f}"
+    return text if result["high"] is None else f"{text} ± {result['high'] - result['mean']:.2f}"
+
+
+def _policy_ids(args: argparse.Namespace, trained: Trained) -> list[int]:
+    try:
+        chosen = range(trained.num_policies) if args.policy_id == "all" else map(int, args.policy_id.split(","))
+        policy_ids = list(dict.fromkeys(chosen))
+    except ValueError:
+        raise InputError(
+            f"--policy_id must be a number, several such as 0,2, or all, not '{args.policy_id}'."
+        ) from None
+    for policy_id in policy_ids:
+        trained.check_policy_id(policy_id)
+    if args.video and len(policy_ids) > _MAX_FILMED:
+        raise InputError(f"At most {_MAX_FILMED} policies fit side by side. List some, such as --policy_id 0,1,2.")
+    return policy_ids
+
+
+def _unused_name(folder: Path, stem: str) -> Path:
+    """An earlier evaluation of the same checkpoint may have had other settings, and stays."""
+    names = (folder / f"{stem}_{index}.json" for index in itertools.count(1))
+    return next(name for name in names if not name.exists())
