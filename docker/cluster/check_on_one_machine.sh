@@ -4,7 +4,7 @@
 #   docker/cluster/check_on_one_machine.sh FOLDER
 #
 # It needs buildah, debootstrap, iproute2, slurmctld, slurmd, slurm-client, munge and Apptainer, and 45 GB in FOLDER.
-# The image is built once per FOLDER. The rest runs in a network namespace with only 127.0.0.1.
+# The image is built once per FOLDER. The rest runs in a network namespace with only a loopback.
 set -euo pipefail
 
 cluster=$(dirname "$(readlink -f "$0")")
@@ -133,6 +133,7 @@ if [[ -z ${CHECK_WORK:-} ]]; then
     CHECK_WORK=$work GLOO_SOCKET_IFNAME=lo exec unshare --net "$cluster/check_on_one_machine.sh" "$folder"
 fi
 ip link set lo up
+ip address add 127.0.0.2/8 dev lo # With 127.0.0.1 alone, glibc resolves no name for Slurm.
 
 step "Training and filming with a read-only root, no home, no network and an empty cache"
 mkdir cache logs
