@@ -3,6 +3,9 @@ tasks: Isaac-SAPG-Reorient
 algorithms: sapg
 seeds: 0
 max_env_steps: 3e7
-num_envs: 1024
+num_envs: 768
 device: cpu
 flags: [--keep_last, 3]
+overrides: # The papers' noise needs their batch: at this size it only swats the object.
+  agent.actor.distribution_cfg.init_std: 0.5
+  agent.algorithm: {entropy_scale: 0, num_learning_epochs: 3}

@@ -4,7 +4,7 @@
 #   docker/cluster/check_on_one_machine.sh FOLDER
 #
 # It needs buildah, debootstrap, iproute2, slurmctld, slurmd, slurm-client, munge and Apptainer, and 45 GB in FOLDER.
-# The image is built once per FOLDER. The rest runs in a network namespace with only a loopback.
+# The image is built once per FOLDER. The rest runs in namespaces with only a loopback and its own processes.
 set -euo pipefail
 
 cluster=$(dirname "$(readlink -f "$0")")
@@ -86,16 +86,12 @@ END
     echo "Name=gpu File=/dev/null" >gres.conf # Slurm grants a GPU that is not there.
     mkdir slurm_state slurm_spool
     mungekey --create --keyfile munge.key
-    daemons=()
-    trap 'scancel --partition debug; sleep 3; kill "${daemons[@]}"' EXIT
+    # The daemons and their jobs end with the namespace.
     munged --foreground --force --key-file "$work/munge.key" --socket "$work/munge.socket" \
         --pid-file "$work/munge.pid" --seed-file "$work/munge.seed" >munge.log 2>&1 &
-    daemons+=($!)
     wait_for test -S munge.socket
     slurmctld -D >slurmctld.log 2>&1 &
-    daemons+=($!)
     slurmd -D >slurmd.log 2>&1 &
-    daemons+=($!)
     wait_for sinfo --noheader
 }
 
@@ -130,7 +126,8 @@ write_site
 if [[ -z ${CHECK_WORK:-} ]]; then
     step "Building the image"
     if [[ ! -d $folder/image ]]; then build_image; fi
-    CHECK_WORK=$work GLOO_SOCKET_IFNAME=lo exec unshare --net "$cluster/check_on_one_machine.sh" "$folder"
+    CHECK_WORK=$work GLOO_SOCKET_IFNAME=lo exec unshare --net --pid --kill-child --mount-proc \
+        "$cluster/check_on_one_machine.sh" "$folder"
 fi
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo # With 127.0.0.1 alone, glibc resolves no name for Slurm.
