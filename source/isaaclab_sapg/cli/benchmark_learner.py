@@ -10,15 +10,15 @@ from typing import Any
 
 import torch
 
-from isaaclab_sapg.ensemble.benchmark import LEARNERS, SHAPES, STOCK, Contestant, Times, train_cfg
+from isaaclab_sapg.ensemble.benchmark import LEARNERS, SHAPES, Contestant, Times, train_cfg
 from isaaclab_sapg.ensemble.convert import parse_train_cfg
+from isaaclab_sapg.ensemble.recipes import PAPER_ENVS, STOCK
 from isaaclab_sapg.ensemble.settings import check_trainable
 from isaaclab_sapg.validation import check_choice, check_key
 
 from .isolation import isolated, peak_memory
 from .overrides import as_tree
 
-_GPU_ENVS = 24_576
 _M_MMAP_THRESHOLD = -3
 
 
@@ -31,7 +31,7 @@ def plan_learner(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]
     cases = []
     for shape in args.shapes or SHAPES:
         check_choice("--shapes", shape, SHAPES)
-        for num_envs in args.num_envs or [SHAPES[shape].cpu_envs if args.device == "cpu" else _GPU_ENVS]:
+        for num_envs in args.num_envs or [SHAPES[shape].cpu_envs if args.device == "cpu" else PAPER_ENVS]:
             cfgs = {}
             for learner in args.learners or LEARNERS:
                 check_choice("--learners", learner, LEARNERS)

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from isaaclab_sapg.ensemble.recipes import DEFAULT_ALGORITHM
+from isaaclab_sapg.ensemble.recipes import DEFAULT_ALGORITHM, PAPER_ENVS
 from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.validation import InputError
 
@@ -34,7 +34,7 @@ def plan_physics(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]
 
     def measure() -> list[dict[str, Any]]:
         rows = []
-        for num_envs in args.num_envs or [512 if args.device == "cpu" else 24_576]:
+        for num_envs in args.num_envs or [512 if args.device == "cpu" else PAPER_ENVS]:
             group = {}
             for backend in backends:
                 print(f"Measuring {backend} on {args.task} with {num_envs} environments", flush=True)

@@ -20,12 +20,12 @@ from .convert import parse_train_cfg
 from .discriminator import Discriminator
 from .episodes import Episodes
 from .evolution import Evolution
+from .iteration_report import Report
 from .memory import CPU_MICRO_BATCH_SIZE, naming_the_remedy
 from .minibatches import Step, make_steps
 from .network import ActorCritic, States
 from .optimization import Trainer
 from .policy import Policy
-from .report import Report
 from .rollout import Rollout
 from .rows import Rows, build_rows, normalize_rows, own_targets
 from .settings import check_trainable

@@ -14,7 +14,10 @@ from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
-from .convert import merged, to_ensemble
+from isaaclab_sapg.trees import merged
+
+from .convert import to_ensemble
+from .recipes import STOCK
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,6 @@ SHAPES = {
     ),
 }
 
-STOCK = "stock"
 _SHARED = {"shared_trunk": True}
 LEARNERS: dict[str, tuple[str | None, dict[str, Any]]] = {
     STOCK: (None, {}),

@@ -15,7 +15,7 @@ from rsl_rl.utils import WandbLogWriter
 from rsl_rl.utils.logger import Logger
 from torch.utils.tensorboard import SummaryWriter
 
-from .report import Report
+from .iteration_report import Report
 from .run_folder import mark_logs
 
 if TYPE_CHECKING:

@@ -25,6 +25,9 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
 
 DEFAULT_ALGORITHM = "sapg"
 
+PAPER_ENVS = 24_576
+"""How many environments all three papers train in."""
+
 STOCK = "stock"
 """The commands' name for the baseline that is no ensemble: rsl_rl's own PPO under its own runner."""
 

@@ -13,12 +13,12 @@ from isaaclab.utils import configclass
 from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg, RslRlRNNModelCfg
 
 from isaaclab_sapg.devices import DEFAULT_DEVICE
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS, STOCK
+from isaaclab_sapg.ensemble.recipes import ALGORITHMS, PAPER_ENVS, STOCK
 from isaaclab_sapg.ensemble.settings import AlgorithmCfg
 from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import as_type
 
-from .presets import PAPER_ENVS, sized
+from .presets import sized
 
 _STEPS_PER_MINIBATCH = 4
 """The papers' minibatch holds this many rows per environment."""

@@ -8,8 +8,6 @@ from isaaclab_tasks.utils import preset
 
 from isaaclab_sapg.devices import HAS_GPU
 
-PAPER_ENVS = 24_576
-
 
 def sized(paper: Any, cpu: Any) -> Any:
     """Return a config value that is the paper's on a machine with a GPU and the ``cpu`` preset's without one."""

@@ -9,10 +9,11 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 
+from isaaclab_sapg.ensemble.recipes import PAPER_ENVS
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg, VideoCameraCfg
 from isaaclab_sapg.tasks.common.markers import GOAL_COLOR
-from isaaclab_sapg.tasks.common.presets import PAPER_ENVS, sized
+from isaaclab_sapg.tasks.common.presets import sized
 from isaaclab_sapg.validation import check_settings
 
 TABLE_TOP = 1.025
