@@ -8,6 +8,8 @@ from importlib import import_module
 
 from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
 
+from .threads import share_busy_cores
+
 COMMANDS = {
     "train": "Train an ensemble on a task.",
     "play": "Run, film and export a trained policy.",
@@ -30,6 +32,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise InputError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
+        if command in ("train", "play", "evaluate"):
+            share_busy_cores()
         import_module(f"{__name__}.{command}").run(arguments)
     except (InputError, *RUN_ERRORS) as error:
         print(f"error: {error}", file=sys.stderr)
