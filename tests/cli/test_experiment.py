@@ -1,5 +1,6 @@
 from isaaclab_sapg.cli.experiment import load_experiment
 from isaaclab_sapg.cli.runs import create_run_folder, find_checkpoint
+from isaaclab_sapg.ensemble.run_folder import checkpoints
 from tests.support.sim import REORIENT
 
 
@@ -45,4 +46,8 @@ def test_runs_started_in_one_second_get_their_own_folders(tmp_path, monkeypatch)
 def test_a_run_folders_last_checkpoint_is_found_by_number(tmp_path):
     for name in ("model_9.pt", "model_100.pt", "model_20.pt", "model_best.pt"):
         (tmp_path / name).touch()
-    assert find_checkpoint(str(tmp_path), None).name == "model_100.pt"
+    assert [path.stem for path in checkpoints(find_checkpoint(str(tmp_path), None))] == [
+        "model_9",
+        "model_20",
+        "model_100",
+    ]

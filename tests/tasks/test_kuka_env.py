@@ -110,7 +110,14 @@ def test_reaching_the_goal_counts_one_success_and_draws_a_new_goal(env):
     assert idle(env)[4]["episode_metrics"]["successes"].tolist() == [1] * 4
 
 
+def test_a_shortened_first_episode_does_not_count_for_the_curriculum(env):
+    env.last_successes[:], env.progress.successes[:], env.episode_length_buf[:] = 7, 1, 598
+    assert idle(env)[3].all()
+    assert env.last_successes.tolist() == [7] * 4
+
+
 def test_episode_ends(env):
+    idle(env)
     env.progress.successes[:] = torch.tensor([2, 3, 49, 4])
     env.episode_length_buf[3] = 598
     positions = torch.tensor([(0.5, 0.0, 0.09), (0.0, -2.0, 0.9), env.goal_pose[2, :3].tolist(), IN_THE_AIR])

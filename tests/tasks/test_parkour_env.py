@@ -34,8 +34,9 @@ def hover(env, position, turn=(0, 0, 0)):
 def test_levels_follow_the_distance_covered(env):
     env.terrain.terrain_levels[3:] = torch.tensor([0, 2])
     env.reset()
+    idle(env)
     env.commanded_speed[:] = 0.5
-    env.episode_length_buf[:] = env._steps_taken[:] = 999
+    env.episode_length_buf[:] = 999
     _, _, _, timed_out, extras = hover(env, [(x, 0, HIGH) for x in (8.1, 7.9, 3.9, 0.0, 4.1)])
     assert timed_out.all()
     assert extras["fitness"].tolist() == pytest.approx([0.81, 0.79, 0.39, 0, 0.41], abs=1e-3)
