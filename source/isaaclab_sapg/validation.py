@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
 from operator import attrgetter
@@ -119,7 +120,9 @@ def _as_scalar(name: str, value: Any, kind: type) -> Any:
             return kind(value)  # type: ignore[call-overload]
     elif isinstance(value, kind) and kind is not int:
         return value
-    raise InputError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}.")
+    is_quoted = isinstance(value, str) and re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?|true|false", value, re.IGNORECASE)
+    remedy = " Leave the quotes out." if is_quoted else ""
+    raise InputError(f"{name} must be {_TYPE_NAMES[kind]}, not {value!r}.{remedy}")
 
 
 def _as_sequence(name: str, value: Any, container: type, kinds: tuple[Any, ...]) -> Any:

@@ -78,6 +78,7 @@ def test_variants_defaults_and_the_command_line_stack(file):
         ("[3]", "[3]\nseeds: 4", "duplicate key seeds"),
         ("  agent", "\tagent", "line 6"),
         ("200000", "200k", "max_env_steps must be a whole number"),
+        ("200000", "'200000'", "Leave the quotes out"),
         ("200000", "${budget}", "max_env_steps"),
         ("200000", "5\nmax_iterations: 5", "contradicts"),
         ("tasks: [Isaac-SAPG-Anymal]", "", "has no tasks"),
