@@ -6,6 +6,6 @@ max_env_steps: 3e7
 num_envs: 768
 device: cpu
 flags: [--keep_last, 3]
-overrides: # The papers' noise needs their batch: at this size it only swats the object.
+overrides:
   agent.actor.distribution_cfg.init_std: 0.5
   agent.algorithm: {entropy_scale: 0, num_learning_epochs: 3}
