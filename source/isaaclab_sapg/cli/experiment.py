@@ -21,7 +21,7 @@ from isaaclab_tasks.utils.hydra import collect_presets
 import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
 from isaaclab_sapg.devices import check_device, resolve_device
 from isaaclab_sapg.ensemble.convert import check_choices_apply, parse_train_cfg, to_ensemble
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS, STOCK
+from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, STOCK
 from isaaclab_sapg.ensemble.settings import ALGORITHM_CLASS
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.trees import merged
@@ -55,7 +55,7 @@ def load_experiment(
     task: str, algo: str, agent: str | None, overrides: list[str], device: str | None, play: bool = False
 ) -> Experiment:
     """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range."""
-    check_choice("--algo", algo, [*ALGORITHMS, STOCK])
+    check_choice("--algo", algo, ALGO_CHOICES)
     wants_native = NATIVE_PRESET in _selected_names(overrides)
     device = resolve_device(device or ("cpu" if wants_native else None))
     task = task.split(":")[-1]

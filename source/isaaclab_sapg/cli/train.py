@@ -8,7 +8,7 @@ from pathlib import Path
 
 from isaaclab_sapg.analysis.description import algorithm_of
 from isaaclab_sapg.ensemble import signals
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS, DEFAULT_ALGORITHM, STOCK
+from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, ALGORITHMS, DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.ensemble.run_folder import checkpoints
 from isaaclab_sapg.validation import InputError, check_choice
 
@@ -40,7 +40,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise InputError("--distributed needs torchrun. Put it in front: python -m torch.distributed.run --help.")
     implied = algorithm_of(args.agent)
     args.algo = args.algo or implied
-    check_choice("--algo", args.algo, [*ALGORITHMS, STOCK])
+    check_choice("--algo", args.algo, ALGO_CHOICES)
     if args.agent == f"rsl_rl_{implied}_cfg_entry_point" and args.algo != implied:
         raise InputError(f"--algo {args.algo} contradicts --agent {args.agent}. Pass only one of them.")
     if args.algo == STOCK and (args.checkpoint or args.keep_last or int(os.getenv("WORLD_SIZE", "1")) > 1):

@@ -9,12 +9,10 @@ from rsl_rl.modules import MLP
 from torch.nn import functional as F
 
 from .optimization import average_gradients
+from .recipes import PAPER_MINIBATCH_STEPS
 from .rollout import Rollout
 from .settings import AlgorithmCfg
 from .storage import LEADER
-
-_STEPS_PER_MINIBATCH = 4
-"""A minibatch holds this many rows per environment, as in the papers."""
 
 
 def discriminator_reward(logits: torch.Tensor, policy_ids: torch.Tensor, scale: float) -> torch.Tensor:
@@ -28,14 +26,14 @@ class Discriminator:
 
     def __init__(self, cfg: AlgorithmCfg, input_dim: int, device: str) -> None:
         self.scale = cfg.discriminator.reward_scale
-        self._cfg, self._micro_batch_size = cfg, cfg.micro_batch_size
+        self._cfg = cfg
         self.model = MLP(input_dim, cfg.num_policies, cfg.discriminator.hidden_dims, "elu").to(device)
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=cfg.learning_rate, fused=True)
 
     def score(self, rollout: Rollout) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
         """Return the reward ``[T, N]``, and the loss and accuracy on this unseen data."""
         samples, labels = self._examples(rollout)
-        size = self._micro_batch_size or _STEPS_PER_MINIBATCH * rollout.num_envs
+        size = self._cfg.micro_batch_size or PAPER_MINIBATCH_STEPS * rollout.num_envs
         logits = torch.cat([self.model(part) for part in samples.split(size)])
         quality = {"loss": F.cross_entropy(logits, labels), "accuracy": (logits.argmax(-1) == labels).float().mean()}
         return discriminator_reward(logits, labels, self.scale).view_as(rollout.rewards), quality
@@ -44,9 +42,9 @@ class Discriminator:
         """Make one shuffled pass over the rollout."""
         samples, labels = self._examples(rollout)
         order = torch.randperm(len(labels), generator=rng).to(labels.device)
-        for rows in order.tensor_split(max(rollout.num_steps // _STEPS_PER_MINIBATCH, 1)):
+        for rows in order.tensor_split(max(rollout.num_steps // PAPER_MINIBATCH_STEPS, 1)):
             self.optimizer.zero_grad()
-            for piece in rows.split(self._micro_batch_size or len(rows)):
+            for piece in rows.split(self._cfg.micro_batch_size or len(rows)):
                 (F.cross_entropy(self.model(samples[piece]), labels[piece], reduction="sum") / len(rows)).backward()
             average_gradients(self.model, self._cfg)
             self.optimizer.step()

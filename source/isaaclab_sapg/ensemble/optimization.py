@@ -46,7 +46,7 @@ class Trainer:
             for parameter in network.parameters():
                 parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
         self.rate = torch.tensor(cfg.learning_rate, device=device)
-        self._adapts = cfg.schedule != "fixed" and cfg.desired_kl is not None
+        self._target_kl = None if cfg.schedule == "fixed" else cfg.desired_kl
         self._device_type = torch.device(device).type
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
         self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
@@ -94,7 +94,7 @@ class Trainer:
         """Restore the optimiser's moments and the adapted rate. Its other options stay those of this device."""
         groups = self.optimizer.state_dict()["param_groups"]
         self.optimizer.load_state_dict({"state": state["state"], "param_groups": groups})
-        if self._adapts:
+        if self._target_kl is not None:
             self.rate.fill_(float(state["param_groups"][0]["lr"]))
         self.optimizer.param_groups[0]["lr"] = self.rate
 
@@ -104,10 +104,9 @@ class Trainer:
         return torch.autocast(device_type, torch.bfloat16, enabled=self.cfg.use_mixed_precision, cache_enabled=False)
 
     def _adapt(self, kl: torch.Tensor) -> None:
-        if self._adapts:
-            assert self.cfg.desired_kl is not None
+        if self._target_kl is not None:
             floor = MIN_RATES[self.cfg.schedule]
-            self.rate.copy_(adapted_rate(self.rate, ranks.averaged(kl), self.cfg.desired_kl, floor))
+            self.rate.copy_(adapted_rate(self.rate, ranks.averaged(kl), self._target_kl, floor))
 
     def _accumulate(self, step: Step, references: list[Gaussian]) -> dict[str, torch.Tensor]:
         """Leave the minibatch's gradient in the parameters, and return its terms. Updates ``references``."""

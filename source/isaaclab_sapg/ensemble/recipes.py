@@ -27,9 +27,14 @@ DEFAULT_ALGORITHM = "sapg"
 
 PAPER_ENVS = 24_576
 """How many environments all three papers train in."""
+PAPER_MINIBATCH_STEPS = 4
+"""The papers' minibatch holds this many rows per environment."""
 
 STOCK = "stock"
 """The commands' name for the baseline that is no ensemble: rsl_rl's own PPO under its own runner."""
+
+ALGO_CHOICES = (*ALGORITHMS, STOCK)
+"""The values of ``--algo``. Our tasks have an agent config for each."""
 
 
 def algorithm_with(settings: Mapping[str, Any]) -> str:

@@ -13,15 +13,12 @@ from isaaclab.utils import configclass
 from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg, RslRlRNNModelCfg
 
 from isaaclab_sapg.devices import DEFAULT_DEVICE
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS, PAPER_ENVS, STOCK
+from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, ALGORITHMS, PAPER_ENVS, PAPER_MINIBATCH_STEPS, STOCK
 from isaaclab_sapg.ensemble.settings import AlgorithmCfg
 from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import as_type
 
 from .presets import sized
-
-_STEPS_PER_MINIBATCH = 4
-"""The papers' minibatch holds this many rows per environment."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +100,7 @@ def agent_lookup(tasks: Mapping[str, Agents]) -> Callable[[str], EnsembleRunnerC
 
     def lookup(name: str) -> EnsembleRunnerCfg:
         task, _, algo = name.partition("_")
-        if task not in tasks or algo not in (*ALGORITHMS, STOCK):
+        if task not in tasks or algo not in ALGO_CHOICES:
             raise AttributeError(name)
         return _agent_cfg(re.sub("(?<=.)(?=[A-Z])", "_", task).lower(), algo, tasks[task])
 
@@ -155,7 +152,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
             "schedule": row.schedule,
             "clip_param": row.clip,
             "num_learning_epochs": row.epochs,
-            "num_mini_batches": row.horizon // _STEPS_PER_MINIBATCH if is_paper else 4,
+            "num_mini_batches": row.horizon // PAPER_MINIBATCH_STEPS if is_paper else 4,
             "reward_scale": row.reward_scale,
             "bounds_loss_coef": row.bounds,
             "entropy_coef": 0.0,

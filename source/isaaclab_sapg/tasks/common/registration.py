@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gymnasium as gym
 
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS, DEFAULT_ALGORITHM, STOCK
+from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
 
 
 def register_task(name: str, package: str, env_class: str) -> None:
@@ -14,7 +14,7 @@ def register_task(name: str, package: str, env_class: str) -> None:
     ``agents.<name>_sapg``, all without the hyphens of ``name``.
     """
     stem = name.replace("-", "")
-    agents = {f"rsl_rl_{algo}_cfg_entry_point": f"{package}.agents:{stem}_{algo}" for algo in (*ALGORITHMS, STOCK)}
+    agents = {f"rsl_rl_{algo}_cfg_entry_point": f"{package}.agents:{stem}_{algo}" for algo in ALGO_CHOICES}
     gym.register(
         id=f"Isaac-SAPG-{name}",
         entry_point=f"{package}.env:{env_class}",
