@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import re
 import shutil
@@ -111,6 +112,46 @@ def test_the_page_stands_alone_and_names_stay_text(report):
     assert html.count("<img") == len(figures)
 
 
+def evaluate(run, name, mean, policy="0", **changes):
+    record = {"task": "ScriptedEnv", "num_envs": 8, "episodes": 1, "stochastic": False, "tolerance": None}
+    record |= {"added_overrides": [], "policies": {policy: {"return": {"mean": mean}, "length": {"mean": 4}}}}
+    (run / "evaluations").mkdir(exist_ok=True)
+    (run / "evaluations" / f"{name}.json").write_text(json.dumps(record | changes))
+
+
+def test_scores_from_the_newest_evaluation_of_the_last_leader(study, tmp_path, capsys):
+    runs = shutil.copytree(study / "sapg", tmp_path / "sapg")
+    evaluate(runs / "0", "model_1_10", 10.0)
+    evaluate(runs / "0", "model_1_9", -1.0, num_envs=1)
+    evaluate(runs / "0", "model_1_11", -2.0, policy="3")
+    evaluate(runs / "0", "model_1_12", -3.0, task="Another")
+    evaluate(runs / "1", "model_1_1", 20.0)
+    (runs / "1/evaluations/model_1_2.json").write_text('{"policies": []}')
+    evaluate(runs / "2", "model_0_1", -4.0)
+    evaluate(runs / "2", "best_1", -5.0)
+    page = tmp_path / "my report.html"
+    command = ["report", str(runs), "--evaluated", "--output", str(page)]
+
+    assert main(command) == 0
+    row = table(page, "summary.csv", "group")["sapg"]
+    assert [float(row[key]) for key in ("runs", "mean", "std")] == pytest.approx([2, 15, 50**0.5])
+    assert 0 < float(row["ess"]) <= 1
+    assert [(row["final"], row["status"]) for row in table(page, "runs.csv", "run").values()] == [
+        ("10", "finished"),
+        ("20", "finished, damaged: evaluations/model_1_2.json cannot be read"),
+        ("", "finished, not evaluated"),
+    ]
+    assert "2 is finished, not evaluated" in capsys.readouterr().out
+    assert "last 5%" not in page.read_text()
+
+    assert main([*command, "--metric", "lenght"]) == 2
+    assert "Did you mean 'length'" in capsys.readouterr().err
+    for key, value in (("tolerance", 0.1), ("stochastic", True), ("added_overrides", ["physics=physx"])):
+        evaluate(runs / "2", "model_1_1", 30.0, **{key: value})
+        assert main(command) == 2
+        assert re.search(f"0 was evaluated with {key}=.* and 2 with {re.escape(str(value))}", capsys.readouterr().err)
+
+
 def test_lineage_and_matrices_are_those_of_the_run(tmp_path):
     keys = EVERYTHING | {"evolution": EVERYTHING["evolution"] | {"num_replaced": 2}}
     runner = make_runner("epo", log_dir=tmp_path, **keys)
@@ -135,6 +176,7 @@ def test_mistakes(study, capsys, tmp_path, monkeypatch):
         (["nowhere"], "no folder nowhere"),
         (["."], "no run below"),
         ([str(study), "--metric", "retrun"], "Did you mean 'return'"),
+        ([str(study), "--evaluated"], "Run 'evaluate"),
         ([str(study), "--output", "model_1.pt"], ".html"),
         ([str(study), "--output", str(study / "junk/run.json/a.html")], "Cannot write"),
     ):

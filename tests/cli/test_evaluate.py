@@ -43,13 +43,13 @@ def test_a_stock_run_is_evaluated_played_and_reported(tmp_path, monkeypatch, cap
     train = ["train", "--task", "Isaac-SAPG-Anymal", "--algo", "stock", *SHORT, "agent.actor.hidden_dims=[9]"]
     assert main([*train, "--run_dir", "run"]) == 0
     assert main(["evaluate", "--checkpoint", "run", "--num_envs", "2", "--stochastic"]) == 0
-    assert (
-        json.loads((tmp_path / "run/evaluations/model_1_1.json").read_text())["policies"]["0"]["length"]["mean"] <= 10
-    )
+    results = json.loads((tmp_path / "run/evaluations/model_1_1.json").read_text())["policies"]["0"]
+    assert results["length"]["mean"] <= 10
     assert main(["evaluate", "--checkpoint", "run", "--tolerance", "1"]) == 2
     assert "no success tolerance" in capsys.readouterr().err
     assert main(["play", "--checkpoint", "run", "--num_envs", "1", "--num_steps", "2"]) == 0
     assert (tmp_path / "run/exported/policy.onnx").is_file()
-    assert main(["report", "run"]) == 0
+    assert main(["report", "run", "--evaluated"]) == 0
     (row,) = csv.DictReader((tmp_path / "report_files/runs.csv").read_text().splitlines())
     assert [row[key] for key in ("task", "group", "env_steps", "status")] == [train[2], "stock", "384", "finished"]
+    assert float(row["final"]) == pytest.approx(results["return"]["mean"])

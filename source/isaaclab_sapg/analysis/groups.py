@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -105,13 +106,13 @@ def _short(key: str) -> str:
 
 
 def _tabulate(groups: list[Group], metric: str) -> list[Row]:
-    def finals(group: Group, name: str) -> list[float]:
-        return [value for run in group.runs if run.is_finished and not math.isnan(value := run.final(name))]
+    def finals(group: Group, name: str, read: Callable[[Run, str], float] = Run.final) -> list[float]:
+        return [value for run in group.runs if run.is_finished and not math.isnan(value := read(run, name))]
 
     def mean(values: list[float]) -> float:
         return sum(values) / len(values) if values else math.nan
 
-    scores = [finals(group, metric) for group in groups]
+    scores = [finals(group, metric, Run.score) for group in groups]
     best = max(filter(None, scores), key=mean, default=[])
     rows = []
     for group, own in zip(groups, scores, strict=True):

@@ -37,7 +37,11 @@ def write_report(runs: list[Run], comparisons: list[Comparison], page: Path) -> 
     )
     templates.filters["number"] = _number
     html = templates.get_template("page.html").render(
-        title=page.stem, sections=sections, runs=list(run_rows(runs, comparisons)), folder=folder.name
+        title=page.stem,
+        sections=sections,
+        runs=list(run_rows(runs, comparisons)),
+        folder=folder.name,
+        is_evaluated=any(run.evaluated for run in runs),
     )
     page.write_text(html, encoding="utf-8")
 

@@ -45,6 +45,8 @@ class Run:
     births: list[tuple[int, int, int, int]] = field(default_factory=list)
     """The iteration, the child and its parents."""
     damage: list[str] = field(default_factory=list)
+    evaluated: dict[str, float] | None = None
+    """The leader's means from ``evaluate``, if those are to score the run in place of its logs."""
 
     @property
     def iterations(self) -> list[int]:
@@ -66,7 +68,7 @@ class Run:
     @property
     def status(self) -> str:
         words = ["finished" if self.is_finished else "unfinished"]
-        words += ["resumed"] * (self.logs.num_files > 1)
+        words += ["resumed"] * (self.logs.num_files > 1) + ["not evaluated"] * (self.evaluated == {})
         return ", ".join(words) + (f", damaged: {'; '.join(self.damage)}" if self.damage else "")
 
     def tag(self, metric: str) -> str:
@@ -92,6 +94,10 @@ class Run:
         iterations, _, _, values = self.curve(metric)
         last = values[iterations >= self.num_iterations - math.ceil(_FINAL_SHARE * self.num_iterations)]
         return float(last.mean()) if len(last) else math.nan
+
+    def score(self, metric: str) -> float:
+        """Return what the run is compared by, or NaN."""
+        return self.final(metric) if self.evaluated is None else self.evaluated.get(metric, math.nan)
 
 
 def find_runs(folders: Iterable[Path], metric: str | None) -> list[Run]:

@@ -48,7 +48,7 @@ def run_rows(runs: list[Run], comparisons: list[Comparison]) -> Iterator[Sequenc
             str(run.settings.get("agent.seed", "")),
             *sizes,
             metric,
-            run.final(metric),
+            run.score(metric),
             run.status,
         )
 

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isaaclab_sapg.ensemble.run_folder import explaining_write_errors, write_atomically
+from isaaclab_sapg.ensemble.run_folder import EVALUATIONS, explaining_write_errors, write_atomically
 from isaaclab_sapg.validation import InputError, check_range
 
 from .arguments import Parser, add_simulation_flags, count
@@ -59,12 +59,13 @@ def run(argv: list[str]) -> None:
     from .simulation import recorder_cfg, simulate
 
     video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
-    output = args.output or _unused_name(trained.path.parent / "evaluations", trained.path.stem)
+    output = args.output or _unused_name(trained.path.parent / EVALUATIONS, trained.path.stem)
     require_writable(output.parent, "Pass another --output.")
     metric = getattr(env_cfg, "metric", "return")
     record: dict[str, Any] = {"checkpoint": str(trained.path), "task": experiment.task, "metric": metric}
     record |= {"num_envs": env_cfg.scene.num_envs, "episodes": args.episodes, "seed": env_cfg.seed}
-    record |= {"stochastic": args.stochastic, "overrides": experiment.overrides, "tolerance": None, "policies": {}}
+    record |= {"overrides": experiment.overrides, "added_overrides": sorted(args.overrides)}
+    record |= {"stochastic": args.stochastic, "tolerance": None, "policies": {}}
     clips = {}
 
     with simulate(experiment, args, None) as env:

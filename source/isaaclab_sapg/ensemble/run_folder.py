@@ -21,6 +21,8 @@ STOP_MARKER = "stopped"
 """Written after a signal, once the run is saved. A job script reads this where torchrun hides the exit status."""
 DISCARDED = "discarded"
 """The folder for damaged checkpoints, and for the logs of iterations that a resumed run repeats."""
+EVALUATIONS = "evaluations"
+"""The folder for the results of ``evaluate``, named ``<checkpoint>_<number>.json``."""
 EVENT_FILES = "events.out.tfevents.*"
 
 _LOCK = ".lock"
