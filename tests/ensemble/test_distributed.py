@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from isaaclab_sapg.ensemble.rows import align_relabelled
 from tests.support.logs import logged
 from tests.support.processes import finish, start
 from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, collect, make_runner, plain, ppo_cfg
@@ -53,6 +54,8 @@ def scenarios(folder, rank):
     results["own_gradient"] = torch.autograd.grad(runner.alg.trainer.loss(batch)[0], weight)[0]
     runner.alg.update()
     results["used_gradient"] = weight.grad
+
+    results["aligned"] = align_relabelled(torch.tensor([[[1.0, 3, 0, 9]], [[4.0, 8, 2, 9]]])[rank], 2, 3)
 
     from isaaclab_sapg.tasks.kuka.progress import ToleranceCurriculum
 
@@ -115,6 +118,10 @@ def test_advantages_are_standardised_over_both_ranks(ranks):
     both = torch.cat([rank["advantages"] for rank in ranks])
     assert (both.mean().item(), both.std().item()) == pytest.approx((0, 1), abs=1e-5)
     assert ranks[0]["advantages"].mean() < -0.5
+
+
+def test_relabelled_rows_are_shifted_alike_on_both_ranks(ranks):
+    assert [rank["aligned"].tolist() for rank in ranks] == [[[1, 3, 3, 9]], [[4, 8, 5, 9]]]
 
 
 def test_fitness_and_the_tolerance_count_both_ranks(ranks):

@@ -74,6 +74,9 @@ class Iteration:
                 advantages = returns - values[:-1]
             columns.append((values[:-1], returns, advantages))
         values, returns, advantages = np.transpose(columns, (1, 2, 0))
+        if cfg.aggregation.clip == "centered":
+            own, relabelled = self.kinds == "own", self.kinds == "relabelled"
+            advantages[:, relabelled] += advantages[:, own].mean() - advantages[:, relabelled].mean()
         counts = np.broadcast_to(
             np.where(self.kinds == "coupling", self.coupling_weight(), 1), advantages.shape
         ).ravel()

@@ -122,6 +122,22 @@ def test_source_all_draws_from_every_follower():
     assert runner.alg.policy_ids[runner.alg.rows.envs[360:]].unique().tolist() == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("per_mini_batch", [False, True])
+def test_a_lagging_critic_does_not_drive_epos_leader_from_its_followers(per_mini_batch):
+    class GenerousEnv(ToyEnv):
+        """Pays more than the critic can catch up with, whatever the action."""
+
+        def reward(self, actions):
+            return super().reward(actions) + 10
+
+    base = ppo_cfg(schedule="fixed", learning_rate=3e-3, normalize_advantage_per_mini_batch=per_mini_batch)
+    runner = make_runner("epo", env=GenerousEnv(192, length=1000, fall_rate=0), base=base)
+    runner.learn(11)
+    advantages, own = runner.alg.rows.targets.advantages, runner.alg.rows.counts[0]
+    assert abs(advantages[:, own:].mean() - advantages[:, :own].mean()) < 1e-4
+    assert runner.alg.report.scalars["Ensemble/kl_to_leader"] < 0.12  # Unaligned advantages give 0.2.
+
+
 @pytest.mark.parametrize("schedule", ["adaptive", "adaptive_epoch"])
 def test_distance_between_policies_does_not_lower_the_learning_rate(schedule):
     runner = make_runner("cpo", schedule=schedule, learning_rate=2e-5)

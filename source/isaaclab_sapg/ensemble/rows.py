@@ -17,6 +17,7 @@ import torch
 from . import losses, targets
 from .memory import count_pieces
 from .network import ActorCritic
+from .ranks import averaged
 from .rollout import Rollout
 from .settings import AggregationCfg, AlgorithmCfg, CouplingCfg
 from .storage import LEADER
@@ -144,10 +145,23 @@ def standardize_advantages(advantages: torch.Tensor, num_ppo: int, coupling_weig
     return targets.standardize(advantages, counts)
 
 
+def align_relabelled(advantages: torch.Tensor, num_own: int, num_ppo: int) -> torch.Tensor:
+    """Shift the relabelled windows of ``advantages`` ``[T, W]`` to the own windows' mean over all ranks.
+
+    While the critic lags a rising return, GAE sums its error over many steps and a one-step advantage has it once.
+    Standardised together, the relabelled rows would all be negative. The centred clip moves with the leader, so it
+    would let them push it further from the followers in every iteration.
+    """
+    own, relabelled, coupling = advantages.tensor_split((num_own, num_ppo), dim=1)
+    return torch.cat((own, relabelled + averaged(own.mean() - relabelled.mean()), coupling), dim=1)
+
+
 def normalize_rows(rows: Rows, network: ActorCritic, cfg: AlgorithmCfg) -> Rows:
     """Standardise the advantages, and put values and returns into the critic's units after updating those."""
     values, returns, advantages, log_mu = rows.targets
-    num_ppo = sum(rows.counts[:2])
+    num_own, num_ppo = rows.counts[0], sum(rows.counts[:2])
+    if cfg.aggregation.clip == "centered" and num_ppo > num_own:
+        advantages = align_relabelled(advantages, num_own, num_ppo)
     if not cfg.normalize_advantage_per_mini_batch:
         advantages = standardize_advantages(advantages, num_ppo, rows.coupling_weight)
     if normalizer := network.value_normalizer:
