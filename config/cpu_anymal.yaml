@@ -4,3 +4,6 @@ algorithms: [stock, ppo, sapg, epo, cpo, ecpo]
 seeds: [0, 1, 2]
 max_env_steps: 5e6
 device: cpu
+variants:
+  default:
+  fixed_clip: {algorithms: epo, overrides: {agent.algorithm.aggregation.clip: fixed}}
