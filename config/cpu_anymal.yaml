@@ -6,4 +6,9 @@ max_env_steps: 5e6
 device: cpu
 variants:
   default:
+  # Steps from epo towards sapg, to find which of their differences matters.
   fixed_clip: {algorithms: epo, overrides: {agent.algorithm.aggregation.clip: fixed}}
+  fixed_clip_gae:
+    algorithms: epo
+    overrides: {agent.algorithm.aggregation.clip: fixed, agent.algorithm.value_target: gae}
+  8_policies: {algorithms: sapg, overrides: {agent.algorithm.num_policies: 8}}
