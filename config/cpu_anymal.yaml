@@ -8,6 +8,7 @@ variants:
   default:
   # Steps from epo towards sapg, to find which of their differences matters.
   fixed_clip: {algorithms: epo, overrides: {agent.algorithm.aggregation.clip: fixed}}
+  gae: {algorithms: epo, overrides: {agent.algorithm.value_target: gae}}
   fixed_clip_gae:
     algorithms: epo
     overrides: {agent.algorithm.aggregation.clip: fixed, agent.algorithm.value_target: gae}
