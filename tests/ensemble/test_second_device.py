@@ -1,0 +1,106 @@
+"""Training, resuming, playing and exporting make every tensor on the right device, checked without a GPU."""
+
+import onnxruntime
+import pytest
+import torch
+from rsl_rl.runners import OnPolicyRunner
+
+from isaaclab_sapg.ensemble.evaluation import score_episodes
+from tests.support.second_device import DEVICE, DeviceTensor, WrongDeviceError, second_device
+from tests.support.toy import EVERYTHING, ToyEnv, make_runner, ppo_cfg, weights
+
+PAPER_MODEL = {"obs_clip": 5.0, "rnn_layer_norm": True, "rnn_num_layers": 1}
+PAPER = {"shared_trunk": True, "value_normalization": True, "schedule": "adaptive_epoch", "bounds_loss_coef": 0.1}
+COUPLING = {"coupling": {"reverse_temperature": 0.1, "fraction": 0.5}, "discriminator": EVERYTHING["discriminator"]}
+EVOLUTION = {"warmup": 0, "interval": 1, "min_episodes": 1, "spread": 0.0}
+CASES = {
+    "ppo": ({"network": "mlp", "std_type": "scalar", "optimizer": "rmsprop"}, {}),
+    "sapg": ({"network": "lstm", "model": PAPER_MODEL}, PAPER | {"entropy_scale": 0.01, "micro_batch_size": 64}),
+    "epo": ({"network": "gru", "privileged": True}, {"evolution": EVOLUTION | {"crossover": "uniform"}}),
+    "cpo": ({"network": "mlp", "privileged": True, "normalize_advantage_per_mini_batch": True}, COUPLING),
+    "ecpo": ({"network": "lstm", "model": PAPER_MODEL}, PAPER | COUPLING | {"evolution": EVOLUTION}),
+}
+"""By algorithm, rsl_rl's settings and ours. They differ so as to reach different branches."""
+
+
+class ScoredEnv(ToyEnv):
+    """Also sends what the tasks do."""
+
+    def step(self, actions):
+        obs, rewards, dones, extras = super().step(actions)
+        extras |= {"fitness": rewards, "episode_metrics": {"successes": rewards}, "log": {"a": rewards.mean()}}
+        return obs, rewards, dones, extras
+
+
+def build(algo, device, **options):
+    stock, ours = CASES[algo]
+    base = ppo_cfg(steps=4, num_learning_epochs=1, **stock)
+    return make_runner(algo, env=ScoredEnv(length=3, device=device), base=base, **ours, **options)
+
+
+def whole_life(algo, device, folder):
+    """Train, resume, evaluate and export. Return the results, on the host."""
+    build(algo, device, log_dir=folder).learn(2, init_at_random_ep_len=True)
+    runner = build(algo, device, log_dir=folder, seed=1)
+    assert runner.resume() == 2
+    runner.learn(1)
+    assert algo not in ("epo", "ecpo") or runner.alg.evolution.generation > 0
+    last = runner.alg.cfg.num_policies - 1
+    runner.export_policy_to_jit(str(folder), policy_id=last)
+    policy = runner.get_inference_policy(device, policy_id=last)
+    return {
+        "weights": {name: value.cpu() for name, value in weights(runner).items()},
+        "scores": score_episodes(runner.env, policy, 1, stochastic=True),
+        "exported": torch.jit.load(folder / "policy.pt")(torch.ones(1, 3)),
+    }
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("algo", CASES)
+def test_a_run_on_the_device_equals_one_on_the_host(algo, tmp_path):
+    with second_device():
+        on_device = whole_life(algo, DEVICE, tmp_path / "device")
+    torch.testing.assert_close(on_device, whole_life(algo, "cpu", tmp_path / "host"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.integration
+def test_the_stock_runner_trains_on_the_device_and_exports_to_onnx(tmp_path):
+    with second_device():
+        runner = build("ecpo", DEVICE, runner=OnPolicyRunner)
+        runner.learn(1)
+        assert all(isinstance(value, DeviceTensor) for value in weights(runner).values())
+        obs = runner.env.get_observations()[:1]
+        expected, inputs = runner.get_inference_policy(DEVICE)(obs).detach().cpu(), obs["policy"].cpu()
+    # Outside the mode, which torch.export cannot trace through. The weights stay on the device.
+    runner.export_policy_to_onnx(str(tmp_path))
+    state = torch.zeros(1, 1, 16).numpy()
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    actions = session.run(None, {"obs": inputs.numpy(), "h_in": state, "c_in": state})[0]
+    torch.testing.assert_close(torch.from_numpy(actions), expected)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda x: x + torch.zeros(3),
+        lambda x: torch.cat((x, torch.zeros(1))),
+        lambda x: torch.zeros(()).add_(x.sum()),
+        lambda x: torch.zeros(3)[x.long()],
+        lambda x: x.index_select(0, torch.tensor([0])),
+        lambda x: x.index_put_((x.long(),), torch.zeros(3)),
+        lambda x: torch.rand(3, device=x.device, generator=torch.Generator()),
+        lambda x: x.numpy(),
+    ],
+)
+def test_the_device_refuses_what_cuda_does(fault):
+    with second_device(), pytest.raises(WrongDeviceError):
+        fault(torch.ones(3, device=DEVICE))
+
+
+def test_the_device_allows_what_cuda_does():
+    with second_device():
+        x = torch.tensor([1.0, 2.0, 3.0], device=DEVICE)
+        x[[0]] = 5
+        y = (x * torch.tensor(2.0))[torch.tensor([0, 2])]
+        assert isinstance(y, DeviceTensor)
+        assert torch.zeros(2).copy_(y).tolist() == [10, 6]
