@@ -94,6 +94,36 @@ def test_bf16_update_is_within_five_percent(network, device):
     assert_same(half, full, 0.05)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("network", ["lstm", "gru"])
+def test_the_fused_recurrent_call_is_never_autocast(network, device):
+    """cuDNN's would run in float16, whatever type autocast was asked for."""
+    runner, seen = make_runner(network=network, env=ToyEnv(device=device), use_mixed_precision=True), set()
+    for layer in (runner.alg.actor.rnn.rnn, runner.alg.actor.mlp[0]):
+        layer.register_forward_hook(
+            lambda layer, _, output: seen.add((type(layer).__name__, output[0].dtype, torch.is_grad_enabled()))
+        )
+    runner.learn(1)
+    assert {entry[:2] for entry in seen if entry[2]} == {(network.upper(), torch.float32), ("Linear", torch.bfloat16)}
+
+
+@pytest.mark.parametrize("model", [{}, {"obs_clip": 5.0}])
+def test_weights_and_buffers_keep_their_addresses(model, tmp_path):
+    """A CUDA graph is recorded again whenever one of them has moved."""
+    evolution = {"warmup": 0, "interval": 1, "min_episodes": 1, "spread": 0.0}
+    runner = make_runner("ecpo", base=ppo_cfg(model=model), value_normalization=True, evolution=evolution)
+    before = runner.alg.network.state_dict()  # Holding them keeps their addresses from being used again.
+    runner.learn(2)
+    runner.save(tmp_path / "model.pt")
+    runner.load(tmp_path / "model.pt")
+    after = runner.alg.network.state_dict()
+    assert runner.alg.evolution.generation > 0
+    assert [name for name in before if before[name].data_ptr() != after[name].data_ptr()] == []
+    for name in ("actor.obs_normalizer", "value_normalizer"):
+        assert (after[f"{name}._var"] != 1).all()
+        assert torch.equal(after[f"{name}._std"], after[f"{name}._var"].sqrt())
+
+
 def test_running_out_of_memory_names_the_settings():
     runner = make_runner()
     runner.alg.network.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.uint8))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import torch
-from rsl_rl.modules import MLP, RNN, EmpiricalNormalization, HeteroscedasticGaussianDistribution
+from rsl_rl.modules import MLP, RNN, HeteroscedasticGaussianDistribution
 from tensordict import TensorDict
 from torch import nn
 from torch.nn import functional as F
@@ -14,7 +14,7 @@ from isaaclab_sapg.validation import InputError
 
 from . import recurrence
 from .model_settings import DistributionCfg, ModelCfg
-from .normalization import ClippedNormalization
+from .normalization import ClippedNormalization, Normalization
 
 
 class PolicyStds(nn.Module):
@@ -60,7 +60,7 @@ class LatentModel(nn.Module):
         self.obs_normalizer: nn.Module = nn.Identity()
         if cfg.obs_normalization:
             size, limit = self.obs_dim, cfg.obs_clip
-            self.obs_normalizer = EmpiricalNormalization(size) if limit is None else ClippedNormalization(size, limit)
+            self.obs_normalizer = Normalization(size) if limit is None else ClippedNormalization(size, limit)
 
         distribution = cfg.distribution_cfg
         self.distribution: PolicyStds | HeteroscedasticGaussianDistribution | None = None
@@ -96,7 +96,7 @@ class LatentModel(nn.Module):
 
     def update_normalization(self, obs: TensorDict) -> None:
         """Add observations of any batch shape to the running statistics."""
-        if isinstance(self.obs_normalizer, EmpiricalNormalization):
+        if isinstance(self.obs_normalizer, Normalization):
             self.obs_normalizer.update(self._join(obs).flatten(0, -2))
 
     def initial_state(self, batch: int) -> torch.Tensor | None:

@@ -1,4 +1,4 @@
-"""rsl_rl's running normaliser, in the two forms that the papers use."""
+"""rsl_rl's running normaliser, as it is and in the two forms that the papers use."""
 
 from __future__ import annotations
 
@@ -6,7 +6,18 @@ import torch
 from rsl_rl.modules import EmpiricalNormalization
 
 
-class ClippedNormalization(EmpiricalNormalization):
+class Normalization(EmpiricalNormalization):
+    """rsl_rl's normaliser, with buffers that stay where they are."""
+
+    @torch.jit.unused
+    def update(self, x: torch.Tensor) -> None:
+        # rsl_rl binds a new tensor to _std. A CUDA graph is recorded again whenever a buffer's address changes.
+        std: torch.Tensor = self.get_buffer("_std")
+        super().update(x)
+        self._std = std.copy_(self.get_buffer("_std"))
+
+
+class ClippedNormalization(Normalization):
     """Observation normaliser whose output is bounded."""
 
     def __init__(self, size: int, limit: float) -> None:
@@ -17,7 +28,7 @@ class ClippedNormalization(EmpiricalNormalization):
         return ((x - self._mean) / (self._std + self.eps)).clamp(-self.limit, self.limit)
 
 
-class ValueNormalization(EmpiricalNormalization):
+class ValueNormalization(Normalization):
     """Converts between returns and the standardised values that the critic predicts, which are bounded by ±5."""
 
     LIMIT = 5.0

@@ -84,13 +84,16 @@ def _cell(
 
 def run(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Run ``inputs`` ``[T, W, D]`` from ``state``, with no resets. Return the outputs and the final state."""
-    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu"):  # Most CPUs have no fused bf16 LSTM.
+    if torch.compiler.is_compiling():
         return run_loop(rnn, inputs, state)
-    if isinstance(rnn, nn.LSTM):
-        outputs, final = rnn(inputs, (state[0].contiguous(), state[1].contiguous()))
-        return outputs, torch.stack(final).to(state.dtype)
-    outputs, final = rnn(inputs, state[0].contiguous())
-    return outputs, final[None].to(state.dtype)
+    # The fused call stays in float32. Autocast would run cuDNN's in float16 even when asked for bf16, where the
+    # gradients of a mean over many rows underflow. Most CPUs have no fused bf16 call at all.
+    with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
+        if isinstance(rnn, nn.LSTM):
+            outputs, final = rnn(inputs, (state[0].contiguous(), state[1].contiguous()))
+            return outputs, torch.stack(final)
+        outputs, final = rnn(inputs, state[0].contiguous())
+        return outputs, final[None]
 
 
 def unroll(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, restarts: Resets) -> torch.Tensor:
