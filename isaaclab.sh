@@ -3,11 +3,15 @@
 #
 #   ./isaaclab.sh -p scripts/train.py --task Isaac-SAPG-Reorient    Python
 #   ./isaaclab.sh list_envs                                         anything else goes to `isaaclab`
+#   SAPG_CUDA=12 ./isaaclab.sh ...                                  install for NVIDIA drivers before 580
 set -euo pipefail
 
 root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 venv=$root/.venv
 stamp=$venv/.installed # Written last. $venv/.root, written first, marks the environment as this script's.
+
+installed_cuda() { cat "$venv/.cuda" 2>/dev/null || echo 13; }
+cuda=${SAPG_CUDA:-$(installed_cuda)}
 
 say() { echo "[isaaclab.sh] $*" >&2; }
 
@@ -73,7 +77,7 @@ find_uv() {
 }
 
 # The path counts because an environment breaks when its folder moves.
-fingerprint() { { echo "$root" && cat "$root/requirements.txt" "$root/pyproject.toml"; } | cksum; }
+fingerprint() { { echo "$root" && cat "$root/requirements.txt" "$root/pyproject.toml" "${overrides[@]}"; } | cksum; }
 
 is_installed() { [[ -x $venv/bin/python && -f $stamp && $(<"$stamp") == "$(fingerprint)" ]]; }
 
@@ -88,7 +92,9 @@ install() {
         python=$(find_python)
         find_uv "$python"
         # Without the stamp an install was cut short, and any package in it may be half written.
-        if [[ ! -f $stamp || ! -x $venv/bin/python || $(cat "$venv/.root" 2>/dev/null) != "$root" ]]; then
+        # The libraries of the two CUDA versions share files, so removing one would break the other.
+        if [[ ! -f $stamp || ! -x $venv/bin/python || $(cat "$venv/.root" 2>/dev/null) != "$root" ||
+            $(installed_cuda) != "$cuda" ]]; then
             if [[ -e $venv && ! -f $venv/.root ]] && ! rmdir "$venv" 2>/dev/null; then
                 fail "$venv was not made by this script. Activate it if it has Isaac Lab 3.0, or move it away."
             fi
@@ -97,12 +103,15 @@ install() {
             echo "$root" >"$venv/.root"
             rm -f "$stamp"
             find "$venv" -mindepth 1 -maxdepth 1 ! -name .root -exec rm -rf {} +
+            echo "$cuda" >"$venv/.cuda"
             step "$uv" venv --quiet --allow-existing --no-project --python "$python" "$venv" ||
                 fail "Isaac Lab 3.0 needs Python 3.12, and none was found. Install it, and run this again."
         fi
         rm -f "$stamp"
-        say "Installing Isaac Lab 3.0 and isaaclab_sapg (about 8 GB, a few minutes)"
+        say "Installing Isaac Lab 3.0 and isaaclab_sapg for CUDA $cuda (8 to 11 GB, a few minutes)"
+        # uv splits the value of --overrides at spaces, so it gets a name without the folder.
         step "$uv" pip install --python "$venv/bin/python" --compile-bytecode \
+            --directory "$root" "${overrides[@]/#"$root/"/--overrides=}" \
             --requirement "$root/requirements.txt" --editable "$root" ||
             fail "The install failed. Check the network and free disk space, and run this again."
         fingerprint >"$stamp"
@@ -111,8 +120,16 @@ install() {
     exec 9<&-
 }
 
+case $cuda in
+13) overrides=() ;;
+12) overrides=("$root/requirements-cuda12.txt") ;;
+*) fail "SAPG_CUDA must be 12 (NVIDIA drivers before 580) or 13, not '$cuda'." ;;
+esac
+
 python=$(active_python)
 if [[ -n $python ]]; then
+    [[ -z ${SAPG_CUDA:-} ]] ||
+        fail "SAPG_CUDA chooses what goes into $venv, but $python has Isaac Lab and would be used. Deactivate it, or unset SAPG_CUDA."
     export PYTHONPATH=$root/source${PYTHONPATH:+:$PYTHONPATH}
 else
     is_installed || install

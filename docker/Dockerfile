@@ -10,8 +10,15 @@ RUN apt-get update \
 ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:${PATH}
 
 # The pinned dependencies are a layer of their own, which a change to the code does not rebuild.
-COPY requirements.txt /tmp/requirements.txt
-RUN python3 -m venv /opt/venv \
+# SAPG_CUDA=12 is for hosts whose NVIDIA driver is older than 580.
+ARG SAPG_CUDA=13
+COPY requirements.txt requirements-cuda12.txt /tmp/
+RUN case "${SAPG_CUDA}" in \
+        13) ;; \
+        12) export UV_OVERRIDE=/tmp/requirements-cuda12.txt ;; \
+        *) echo "SAPG_CUDA must be 12 or 13." >&2 && exit 2 ;; \
+    esac \
+    && python3 -m venv /opt/venv \
     && pip install --no-cache-dir "$(grep '^uv==' /tmp/requirements.txt)" \
     && uv pip install --no-cache --compile-bytecode --requirement /tmp/requirements.txt
 

@@ -9,6 +9,7 @@ services:
       dockerfile: docker/Dockerfile
       args:
         BASE_IMAGE: ${BASE_IMAGE:-python:3.12-slim}
+        SAPG_CUDA: ${SAPG_CUDA:-13}
     read_only: true
     network_mode: ${SAPG_NETWORK:-none} # W&B needs `bridge`.
     environment: [WANDB_API_KEY]

@@ -1,6 +1,7 @@
 """The project's own files, and isaaclab.sh."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -28,6 +29,16 @@ def test_requirements_pin_everything_that_the_project_asks_for():
         assert pins[wanted.name.lower()] in wanted.specifier
 
 
+def test_the_cuda_12_overrides_replace_everything_that_is_built_for_cuda_13():
+    pins, overrides = (
+        {line.name: line for line in map(Requirement, re.findall(r"^\w.*", (ROOT / name).read_text(), re.MULTILINE))}
+        for name in ("requirements.txt", "requirements-cuda12.txt")
+    )
+    libraries = {name for name in pins if name.startswith("nvidia-")} | {"cuda-toolkit"}
+    assert {name for name, line in overrides.items() if line.marker and not line.marker.evaluate()} == libraries
+    assert overrides.keys() - libraries == {"torch", "torchvision", "cuda-bindings"}
+
+
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
     """The real script, in a project with nothing to install but itself."""
@@ -40,7 +51,7 @@ def clone(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/python3.12").symlink_to(Path(sys.executable).resolve())
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:/usr/bin:/bin")
-    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH"):
+    for name in ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "SAPG_CUDA"):
         monkeypatch.delenv(name, raising=False)
     return clone
 
@@ -71,6 +82,25 @@ def test_script_installs_recovers_and_passes_everything_on(clone):
 
     (clone / "requirements.txt").write_text("six\niniconfig\n")
     assert launch(clone, "-p", "-c", "import iniconfig; print('ok')").communicate()[0] == "ok\n"
+
+
+@pytest.mark.integration
+def test_script_installs_for_cuda_12_and_remembers_that(clone):
+    (clone / "requirements.txt").write_text("six==1.17.0\n")
+    (clone / "requirements-cuda12.txt").write_text("six==1.16.0\n")
+
+    def run(**chosen):
+        process = launch(clone, "-p", "-c", "import six; print(six.__version__)", env=os.environ | chosen)
+        output, progress = process.communicate()
+        return output.strip(), progress
+
+    assert run(SAPG_CUDA="12")[0] == "1.16.0"
+    assert run() == ("1.16.0", "")
+    assert "must be 12" in run(SAPG_CUDA="12.8")[1]
+    assert "Deactivate it" in run(SAPG_CUDA="12", VIRTUAL_ENV=sys.prefix)[1]
+    version, progress = run(SAPG_CUDA="13")
+    assert version == "1.17.0"
+    assert "Creating" in progress, "the two versions' libraries share files"
 
 
 @pytest.mark.integration

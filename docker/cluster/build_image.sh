@@ -3,6 +3,7 @@
 #
 #   docker/cluster/build_image.sh [options for the build, such as --build-arg BASE_IMAGE=...]
 #
+# Set SAPG_CUDA=12 if the nodes' NVIDIA driver is older than 580.
 # An image whose name does not end in .sif becomes a folder (a sandbox), which is quicker to make.
 set -euo pipefail
 # shellcheck source=docker/cluster/common.sh
@@ -15,7 +16,7 @@ scratch=$(mktemp -d "$IMAGE.XXXX") # Beside the image, because /tmp is often too
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-build=(--file "$root/docker/Dockerfile" --tag isaaclab_sapg "$@" "$root")
+build=(--file "$root/docker/Dockerfile" --tag isaaclab_sapg --build-arg "SAPG_CUDA=${SAPG_CUDA:-13}" "$@" "$root")
 if docker info >/dev/null 2>&1; then
     docker build "${build[@]}"
     docker save --output image.tar isaaclab_sapg
