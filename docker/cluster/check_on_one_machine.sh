@@ -152,6 +152,12 @@ step "The same with two ranks under srun and torchrun"
 write_site RANKS_PER_NODE=2
 warn_and_finish "$work/two ranks"
 
+step "Both again in a container with its own processes and none of the job's environment"
+for ranks in 1 2; do
+    write_site "RANKS_PER_NODE=$ranks" "APPTAINER_OPTIONS+=(--containall --env GLOO_SOCKET_IFNAME=lo)"
+    warn_and_finish "$work/contained $ranks"
+done
+
 step "A cancelled job saves and stays cancelled"
 write_site
 "$cluster/submit.sh" cancelled "${small[@]}" --max_iterations 1e6

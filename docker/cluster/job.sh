@@ -15,19 +15,28 @@ train=(/code/scripts/train.py --device "$device" "${arguments[@]:1}" --run_dir "
 # Apptainer reads a mount as a line of CSV.
 mount_of() { echo "type=bind,\"source=${1//\"/\"\"}\",\"destination=${2//\"/\"\"}\""; }
 
+# Whether PyTorch can use them depends on the image, so `train --device cuda` checks that, and names the driver.
+check_gpus() {
+    local listing gpus
+    listing=$(nvidia-smi --list-gpus 2>&1) || true
+    gpus=$(grep --count '^GPU' <<<"$listing" || true)
+    ((gpus < GPUS_PER_NODE)) || return 0
+    echo "error: The job asked for $GPUS_PER_NODE GPU(s), and $(hostname) shows $gpus. Check the partition and the" \
+        "node's NVIDIA driver. nvidia-smi said: $listing" >&2
+    exit 2
+}
+
 exec_python() {
     prepare_node
-    local folder gpus options=(--no-eval "${APPTAINER_OPTIONS[@]}")
+    local folder options=(--no-eval "${APPTAINER_OPTIONS[@]}")
     options+=(--mount "$(mount_of "$snapshot" /code),ro" --mount "$(mount_of "$CACHE" /cache)")
     options+=(--mount "$(mount_of "$run" "$run")")
     if [[ $device == cuda ]]; then
-        gpus=$(nvidia-smi --list-gpus 2>/dev/null | grep --count '^GPU' || true)
-        if ((gpus < GPUS_PER_NODE)); then
-            echo "error: The job asked for $GPUS_PER_NODE GPU(s), and $(hostname) shows $gpus. Check the partition." >&2
-            exit 2
-        fi
+        check_gpus
         options+=(--nv)
     fi
+    # Under --cleanenv and --containall, only variables with this prefix get in.
+    [[ ! -v CUDA_VISIBLE_DEVICES ]] || export APPTAINERENV_CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES
     export APPTAINERENV_PYTHONPATH=/code/source
     for folder in "${!EXTRA_CODE[@]}"; do
         APPTAINERENV_PYTHONPATH+=:/code/extra/$folder
@@ -47,11 +56,11 @@ exec >>"$run/train.log" 2>&1
 echo "[job] $(date '+%F %T'): job $SLURM_JOB_ID on $(hostname), restart ${SLURM_RESTART_COUNT:-0}"
 rm -f "$run/stopped"
 
-export SAPG_ATTEMPT=$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}
+export APPTAINERENV_SAPG_ATTEMPT=$SLURM_JOB_ID.${SLURM_RESTART_COUNT:-0}
 if ((NODES * RANKS_PER_NODE > 1)); then
     export MASTER_ADDR=127.0.0.1 MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))
     ((NODES == 1)) || MASTER_ADDR=$(hostname)
-    srun --cpus-per-task "$CPUS_PER_NODE" --kill-on-bad-exit=1 bash "$snapshot/job.sh" "$snapshot" node &
+    srun --export ALL --cpus-per-task "$CPUS_PER_NODE" --kill-on-bad-exit=1 bash "$snapshot/job.sh" "$snapshot" node &
 else
     exec_python "${train[@]}" &
 fi
@@ -59,11 +68,20 @@ child=$!
 
 # torchrun dies on SIGUSR1, so the signal goes to rank 0, which is on this node and stops the others. Its pid file
 # appears when training begins, and may be an earlier attempt's until then.
+# Under --containall or --pid, that file holds the container's number for the process, which is the last of its NSpid.
+# Such numbers repeat from one attempt to the next, so the process must also have set its handler: bit 0x200 of SigCgt.
 signal_first_rank() {
-    local pid
-    pid=$(cat "$run/pid" 2>/dev/null) &&
-        grep --quiet --null-data --line-regexp --fixed-strings "SAPG_ATTEMPT=$SAPG_ATTEMPT" "/proc/$pid/environ" 2>/dev/null &&
-        kill -USR1 "$pid"
+    local pid file process
+    pid=$(cat "$run/pid" 2>/dev/null) || return
+    while read -r file; do
+        process=${file%/environ}
+        if grep --quiet --no-messages "^NSpid:.*[[:space:]]$pid\$" "$process/status" &&
+            grep --quiet --no-messages '^SigCgt:.*[2367abef]..$' "$process/status"; then
+            kill -USR1 "${process#/proc/}" && return
+        fi
+    done < <(grep --files-with-matches --no-messages --null-data --line-regexp --fixed-strings \
+        "SAPG_ATTEMPT=$APPTAINERENV_SAPG_ATTEMPT" /proc/[0-9]*/environ)
+    return 1
 }
 
 forwarded=''
