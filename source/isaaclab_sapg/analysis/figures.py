@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from . import official
 from .groups import Comparison, Group
 from .runs import ESS, KL_MATRIX, RATIO_DEVIATION, Run
 
@@ -48,6 +49,8 @@ def draw(comparison: Comparison) -> Iterator[Plot]:
         if _has(groups, metric):
             figure = _curves(groups, [(metric, metric, _STEPS), (metric, metric, _SECONDS)])
             yield Plot(metric, "Thin lines are runs, and a thick line is the mean of a group's finished ones.", figure)
+    if comparison.task == official.TASK and _has(groups, official.METRIC):
+        yield Plot("official", official.CAPTION, _beside_official(groups))
     if _has(groups, ESS):
         panels = [(ESS, "effective sample size", _STEPS), (RATIO_DEVIATION, "mean |1 − ratio|", _STEPS)]
         yield Plot("ratios", "How useful the followers' experience is to the leader.", _curves(groups, panels))
@@ -73,28 +76,58 @@ def _has(groups: list[Group], metric: str) -> bool:
 
 def _curves(groups: list[Group], panels: list[tuple[str, str, int]]) -> Figure:
     """Each panel is a metric, its label, and the row that gives the x axis."""
-    columns = max(_LEGEND_WIDTH // (max(len(group.label) for group in groups) + 8), 1)
-    figure = Figure((_WIDTH, 3.6 + 0.2 * math.ceil(len(groups) / columns)))
-    handles = {}
-    for axes, (metric, label, row) in zip(figure.subplots(1, len(panels)), panels, strict=True):
-        longest = max(run.curve(metric)[row].max(initial=0) for group in groups for run in group.runs)
-        if row == _STEPS:
-            unit, scale = "environment steps", 1
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        else:
-            unit, scale = ("hours of training", 3600) if longest > 3 * 3600 else ("minutes of training", 60)
-        for index, group in enumerate(groups):
-            style = {"color": f"C{index % 10}", "linestyle": ("-", "--", ":", "-.")[index // 10 % 4]}
-            curves = {
-                run.name: thinned(run.curve(metric), _MAX_POINTS)[[row, -1]] / [[scale], [1]] for run in group.runs
-            }
-            if curves := {name: curve for name, curve in curves.items() if curve.size}:
-                finished = [curves[run.name] for run in group.runs if run.is_finished and run.name in curves]
-                handles[group.label] = _draw_group(axes, list(curves.values()), finished, style)
-        axes.set(xlabel=unit, ylabel=label, xlim=(0, None))
-        axes.grid(alpha=0.25)
+    figure, handles = Figure(), dict[str, Line2D]()
+    for axes, panel in zip(figure.subplots(1, len(panels)), panels, strict=True):
+        handles |= _draw_panel(axes, groups, *panel)
+    return _with_legend(figure, handles)
+
+
+def _beside_official(groups: list[Group]) -> Figure:
+    """The left panel has the steps that tell whether a run learns, and the right one has all."""
+    figure, handles = Figure(), dict[str, Line2D]()
+    curves = official.curves_for([run for group in groups for run in group.runs])
+    for axes, last_step in zip(figure.subplots(1, 2), (official.DECIDED, math.inf), strict=True):
+        handles |= _draw_panel(axes, groups, official.METRIC, official.METRIC, _STEPS, last_step)
+        for (label, values), marker in zip(curves.items(), "sov^<>", strict=False):
+            points = np.array([point for point in zip(official.STEPS, values, strict=True) if point[0] <= last_step])
+            (handles[label],) = axes.plot(*points.T, color="0.3", lw=0.9, ls="--", marker=marker, ms=4.5, mfc="white")
+        axes.axvspan(0, official.TOO_EARLY, color="0.93", zorder=0)
+        axes.autoscale(axis="x")
+        axes.set_xlim(left=0)
+    return _with_legend(figure, handles)
+
+
+def _with_legend(figure: Figure, handles: dict[str, Line2D]) -> Figure:
+    columns = max(_LEGEND_WIDTH // (max(map(len, handles)) + 8), 1)
+    figure.set_size_inches(_WIDTH, 3.6 + 0.2 * math.ceil(len(handles) / columns))
     figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=columns, frameon=False)
     return figure
+
+
+def _draw_panel(
+    axes: Axes, groups: list[Group], metric: str, label: str, row: int, last_step: float = math.inf
+) -> dict[str, Line2D]:
+    """Draw the groups' curves up to ``last_step``, and return the lines for the legend."""
+    longest = max(run.curve(metric)[row].max(initial=0) for group in groups for run in group.runs)
+    if row == _STEPS:
+        unit, scale = "environment steps", 1
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    else:
+        unit, scale = ("hours of training", 3600) if longest > 3 * 3600 else ("minutes of training", 60)
+    handles = {}
+    for index, group in enumerate(groups):
+        style = {"color": f"C{index % 10}", "linestyle": ("-", "--", ":", "-.")[index // 10 % 4]}
+        curves = {}
+        for run in group.runs:
+            whole = run.curve(metric)
+            if (shown := whole[:, whole[_STEPS] <= last_step]).size:
+                curves[run.name] = thinned(shown, _MAX_POINTS)[[row, -1]] / [[scale], [1]]
+        if curves:
+            finished = [curves[run.name] for run in group.runs if run.is_finished and run.name in curves]
+            handles[group.label] = _draw_group(axes, list(curves.values()), finished, style)
+    axes.set(xlabel=unit, ylabel=label, xlim=(0, None))
+    axes.grid(alpha=0.25)
+    return handles
 
 
 def _draw_group(axes: Axes, curves: list[np.ndarray], finished: list[np.ndarray], style: dict[str, Any]) -> Line2D:
