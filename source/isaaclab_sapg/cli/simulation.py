@@ -19,9 +19,10 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from isaaclab_sapg.ensemble.ranks import world_size
 from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.tasks.common.env_cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE, TaskEnvCfg
-from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range
+from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range, naming_the_simulators_remedy
 
 from .experiment import Experiment
+from .warp_limits import check_warp_limits
 
 
 def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> None:
@@ -33,6 +34,7 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
     check_range("The seed", seed, least=0, most=2**32 - 1)
     env_cfg.seed = train_cfg["seed"] = seed
     request_determinism(args, env_cfg)
+    check_warp_limits(env_cfg)
     for flag in ("video_length", "video_interval"):
         if getattr(args, flag, None) is not None and not args.video:
             raise InputError(f"--{flag} has no effect without --video. Add --video.")
@@ -78,19 +80,16 @@ def simulate(
     with fast_math, launch_simulation(env_cfg, _launcher_args(experiment, args)):
         env: Any = None
         try:
-            env = gym.make(experiment.task, cfg=env_cfg)
-            if video is not None:
-                # Imported late, like the environment itself: with Isaac Sim, USD must not load before the app.
-                from isaaclab_sapg.tasks.common.video import MirrorRecorder
-
-                camera = getattr(env_cfg, "video_camera", None)
-                env.unwrapped.video_recorders.append(MirrorRecorder(video, env.unwrapped, camera))
-            if isinstance(env_cfg, DirectMARLEnvCfg):
-                env = multi_agent_to_single_agent(env)
-            wrapped = RslRlVecEnvWrapper(env, clip_actions=experiment.train_cfg["clip_actions"])
-            if args.deterministic:
-                configure_seed(env_cfg.seed, torch_deterministic=True)
-            yield wrapped
+            with naming_the_simulators_remedy():
+                env = gym.make(experiment.task, cfg=env_cfg)
+                if video is not None:
+                    _add_recorder(env.unwrapped, video)
+                if isinstance(env_cfg, DirectMARLEnvCfg):
+                    env = multi_agent_to_single_agent(env)
+                wrapped = RslRlVecEnvWrapper(env, clip_actions=experiment.train_cfg["clip_actions"])
+                if args.deterministic:
+                    configure_seed(env_cfg.seed, torch_deterministic=True)
+                yield wrapped
         except (InputError, *RUN_ERRORS, SystemExit, KeyboardInterrupt) as error:
             failure = error  # Isaac Lab would print a traceback for an exception that passes through it.
         finally:
@@ -98,6 +97,13 @@ def simulate(
                 close_env(env)
     if failure is not None:
         raise failure
+
+
+def _add_recorder(task: Any, video: VideoRecorderCfg) -> None:
+    # Imported late, like the environment itself: with Isaac Sim, USD must not load before the app.
+    from isaaclab_sapg.tasks.common.video import MirrorRecorder
+
+    task.video_recorders.append(MirrorRecorder(video, task, getattr(task.cfg, "video_camera", None)))
 
 
 def _launcher_args(experiment: Experiment, args: argparse.Namespace) -> dict[str, Any]:

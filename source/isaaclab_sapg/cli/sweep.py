@@ -71,6 +71,8 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
             requests.append(train.parse([*run.arguments, "--run_dir", str(run.folder)]))
 
     # These imports take seconds, which a mistake in the file's own keys should not wait for.
+    from isaaclab_sapg.devices import HAS_GPU
+
     from .experiment import load_experiment, register_tasks
     from .training import apply_flags, check_same_experiment, check_source
 
@@ -81,8 +83,9 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
             continue
         with _blaming(file, run.folder.relative_to(output)):
             register_tasks(args.external_callback)
-            is_remote_gpu = not runs_here and re.fullmatch(r"cuda(:\d+)?", args.device or "")
-            device = None if is_remote_gpu else args.device
+            is_remote_gpu = not runs_here and re.fullmatch(r"cuda(:\d+)?", args.device or "cuda")
+            # A login node's own card need not work, so without a working one the CPU is named.
+            device = (None if HAS_GPU else "cpu") if is_remote_gpu else args.device
             experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, device)
             apply_flags(experiment, args, world_size=1)
             check_source(train.find_source(args), experiment)

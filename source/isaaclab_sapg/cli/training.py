@@ -28,7 +28,7 @@ from isaaclab_sapg.ensemble.run_folder import (
 )
 from isaaclab_sapg.ensemble.runner import EnsembleRunner
 from isaaclab_sapg.ensemble.settings import check_trainable
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.validation import InputError, explaining_lack_of_memory
 
 from .experiment import Experiment, load_experiment, register_tasks
 from .runs import create_run_folder, open_checkpoint
@@ -60,9 +60,7 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
 
         with simulate(experiment, args, video if is_first else None) as env:
             if experiment.algo == STOCK:
-                OnPolicyRunner(env, cfg, str(folder), cfg["device"]).learn(
-                    cfg["max_iterations"], cfg["init_at_random_ep_len"]
-                )
+                learn_stock(env, cfg, folder)
                 return
             runner = EnsembleRunner(env, cfg, str(folder), cfg["device"])
             runner.logger.git_status_repos = [__file__]
@@ -73,6 +71,14 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
             _say(f"{verb} {experiment.algo} on {experiment.task}. The run is in {folder}")
             runner.learn(cfg["max_iterations"] - done, cfg["init_at_random_ep_len"])
             _say(f"Finished. The run is in {folder}")
+
+
+def learn_stock(env: Any, cfg: dict[str, Any], folder: Path) -> None:
+    """Train with rsl_rl's own runner and PPO."""
+    with explaining_lack_of_memory(
+        "The run with rsl_rl's own PPO ran out of memory. Lower --num_envs, or raise agent.algorithm.num_mini_batches."
+    ):
+        OnPolicyRunner(env, cfg, str(folder), cfg["device"]).learn(cfg["max_iterations"], cfg["init_at_random_ep_len"])
 
 
 def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: int) -> None:
@@ -91,9 +97,15 @@ def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: in
         cfg["wandb_project"] = cfg["neptune_project"] = args.log_project_name
     if cfg["logger"] in ("wandb", "neptune") and find_spec(cfg["logger"]) is None:
         raise InputError(f"The {cfg['logger']} logger is not installed. Run: pip install {cfg['logger']}")
+    check_can_train(experiment)
+
+
+def check_can_train(experiment: Experiment) -> None:
+    """Raise :class:`InputError` if the rollout is too small for the ensemble's policies or minibatches."""
     if experiment.algo != STOCK:
+        cfg, num_envs = experiment.train_cfg, experiment.env_cfg.scene.num_envs
         learner = parse_train_cfg(cfg)
-        check_trainable(learner.algorithm, num_envs, num_steps, learner.is_recurrent)
+        check_trainable(learner.algorithm, num_envs, cfg["num_steps_per_env"], learner.is_recurrent)
 
 
 def check_source(source: Path | None, experiment: Experiment) -> Path | None:

@@ -6,9 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
-from isaaclab_sapg.validation import TooLargeError
+from isaaclab_sapg.validation import explaining_lack_of_memory
 
 CPU_MICRO_BATCH_SIZE = 4096
 """The default on a CPU, where larger batches leave the cache and take fresh pages from the system at every step."""
@@ -22,13 +20,8 @@ def count_pieces(num_rows: int, micro_batch_size: int | None) -> int:
 @contextmanager
 def naming_the_remedy() -> Iterator[None]:
     """Turn a failed allocation, on any device, into an error that says which settings to lower."""
-    try:
+    with explaining_lack_of_memory(
+        "The learner ran out of memory. Set or lower algorithm.micro_batch_size, which leaves the update as it is."
+        " If that is not enough, lower the number of environments, num_steps_per_env or algorithm.coupling.fraction."
+    ):
         yield
-    except RuntimeError as error:
-        if not (isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error)):
-            raise
-        raise TooLargeError(
-            "The learner ran out of memory. Set or lower algorithm.micro_batch_size, which leaves the update as it is."
-            " If that is not enough, lower the number of environments, num_steps_per_env or"
-            f" algorithm.coupling.fraction. PyTorch said: {error}"
-        ) from error

@@ -12,8 +12,9 @@ import torch
 from isaaclab.envs import DirectRLEnv
 from isaaclab.envs.common import VecEnvStepReturn
 
-from isaaclab_sapg.devices import HAS_GPU, check_device
+from isaaclab_sapg.devices import HAS_GPU, check_device, check_no_gpu_is_missed
 from isaaclab_sapg.physics.physx import prepare_physx
+from isaaclab_sapg.validation import naming_the_simulators_remedy
 
 from .env_cfg import MIRROR_SOURCE, TaskEnvCfg
 from .video import MirrorRecorder
@@ -37,12 +38,15 @@ class TaskEnv(DirectRLEnv):
     def __init__(self, cfg: TaskEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
         # Isaac Lab's commands set cuda:0 even when the user named no device, and only then may it give way.
         if not HAS_GPU and not any(arg.partition("=")[0] == "--device" for arg in sys.orig_argv):
+            if cfg.sim.device != "cpu" or cfg.fell_back_to_cpu:
+                check_no_gpu_is_missed()
             cfg.sim.device = "cpu"
         check_device(cfg.sim.device)
         prepare_physx(cfg.sim.physics)
         if cfg.fell_back_to_cpu:
             print(f"[INFO] No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
-        super().__init__(cfg, render_mode, **kwargs)
+        with naming_the_simulators_remedy():
+            super().__init__(cfg, render_mode, **kwargs)
         self.video_recorders = [recorder for recorder in self.video_recorders if recorder.cfg.source != MIRROR_SOURCE]
         for recorder_cfg in cfg.video_recorders:
             if recorder_cfg.source == MIRROR_SOURCE and recorder_cfg.output_dir is not None:
@@ -80,7 +84,8 @@ class TaskEnv(DirectRLEnv):
     def step(self, action: torch.Tensor) -> VecEnvStepReturn:
         # rsl_rl's logger keeps every step's dict until the iteration ends, so each step needs its own.
         self.extras["log"] = {}
-        return super().step(action)
+        with naming_the_simulators_remedy():  # MuJoCo Warp allocates its scratch space in the step.
+            return super().step(action)
 
     @property
     def timed_out(self) -> torch.Tensor:
