@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from isaaclab_sapg.cli import main
+from isaaclab_sapg.cli.benchmark_train import Stopwatch
+from isaaclab_sapg.tasks.common.locomotion_settings import CPO_LOCOMOTION
 
 WITHOUT_SIMULATOR = """
 import sys
@@ -46,6 +48,37 @@ def test_backends_are_listed_side_by_side(tmp_path):
     assert native["over_newton_mjwarp"] == pytest.approx(native["steps/s"] / warp["steps/s"])
 
 
+@pytest.mark.integration
+def test_the_whole_loop_is_timed_beside_stock(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    options = ["--task", "Isaac-SAPG-Anymal", "--num_envs", "12", "--iterations", "1", "--device", "cpu"]
+    assert main(["benchmark", "train", *options, "--output", "a.json", "agent.algorithm.num_policies=3"]) == 0
+    ours, stock = json.loads((tmp_path / "a.json").read_text())["train"]
+    assert (ours["algo"], stock["algo"], ours["envs"]) == ("sapg", "stock", 12)
+    assert ours["speed_over_stock"] == pytest.approx(ours["steps/s"] / stock["steps/s"])
+    for row in (ours, stock):
+        assert row["budget_steps"] == pytest.approx(CPO_LOCOMOTION.env_steps, rel=1e-3), "though presets=cpu ran"
+        assert row["budget_hours"] * 3600 * row["steps/s"] == pytest.approx(row["budget_steps"])
+        assert row["peak_MB"] > 100
+    assert [path.name for path in tmp_path.iterdir()] == ["a.json"]
+
+
+def test_the_stopwatch_gives_the_time_between_steps_to_the_learner():
+    now = 0
+
+    def step(seconds):
+        nonlocal now
+        now += seconds
+
+    watch = Stopwatch(step, "cpu", warm_up_steps=2, timed_steps=4, clock=lambda: now)
+    for simulator, learner in ((50, 1), (9, 40), (3, 1), (3, 3), (3, 1), (3, 3)):
+        watch(simulator)
+        now += learner
+    with pytest.raises(StopIteration):
+        watch(3)
+    assert watch.figures(num_envs=10) == {"warm_up_s": 100, "steps/s": 2, "simulator_%": 60, "learner_%": 40}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -55,6 +88,11 @@ def test_backends_are_listed_side_by_side(tmp_path):
         ("learner --num_envs 100", "128 policies cannot train"),
         ("learner env.decimation=1", "no effect outside the physics benchmark"),
         ("learner agent.algorithm.micro_batch=8", "Did you mean 'micro_batch_size'"),
+        ("train --algo sapg,epoo", "Did you mean 'epo'"),
+        ("train --num_envs 512,4", "6 policies cannot train in 4"),
+        ("train --backends physx", "no effect outside the physics benchmark"),
+        ("train agent.max_iterations=3", "--iterations sets its length"),
+        ("--algo cpo", "no effect outside the train benchmark"),
         ("--output /no/such/folder/a.json", "Cannot write"),
     ],
 )

@@ -16,7 +16,7 @@ COMMANDS = {
     "evaluate": "Score trained policies on whole episodes.",
     "report": "Compare runs on one page.",
     "sweep": "Run an experiment file's runs, here or on Slurm.",
-    "benchmark": "Time the learner and the physics backends.",
+    "benchmark": "Time the learner, the physics backends, or a whole training loop.",
 }
 
 _USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<12}{text}" for name, text in COMMANDS.items())

@@ -18,8 +18,9 @@ from .backends import NATIVE_PRESET, WARP_PRESET
 from .experiment import Experiment, load_experiment, register_tasks
 from .isolation import isolated, peak_memory
 from .simulation import simulate
+from .warp_limits import check_warp_limits
 
-_WARM_UP_STEPS = 30
+WARM_UP_STEPS = 30
 """Long enough for objects to land, and for every kernel to be loaded."""
 
 
@@ -30,7 +31,9 @@ def plan_physics(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]
     installed = {WARP_PRESET: True, NATIVE_PRESET: args.device == "cpu", "physx": find_spec("ovphysx") is not None}
     backends = args.backends or [name for name, present in installed.items() if present]
     for backend in backends:
-        prepare_physx(_experiment(args, backend).env_cfg.sim.physics)
+        env_cfg = _experiment(args, backend).env_cfg
+        prepare_physx(env_cfg.sim.physics)
+        check_warp_limits(env_cfg)
 
     def measure() -> list[dict[str, Any]]:
         rows = []
@@ -49,7 +52,7 @@ def plan_physics(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]
 
 
 def _experiment(args: argparse.Namespace, backend: str) -> Experiment:
-    register_tasks(None)
+    register_tasks(args.external_callback)
     overrides = [override for override in args.overrides if not override.startswith("agent.")]
     return load_experiment(args.task, DEFAULT_ALGORITHM, None, [f"physics={backend}", *overrides], args.device)
 
@@ -61,7 +64,7 @@ def _step(args: argparse.Namespace, backend: str, num_envs: int) -> dict[str, fl
     with simulate(experiment, argparse.Namespace(visualizer=None, deterministic=False), None) as env:
         clock = [time.perf_counter()]
         with torch.inference_mode():
-            for steps in (_WARM_UP_STEPS, args.num_steps):
+            for steps in (WARM_UP_STEPS, args.num_steps):
                 for _ in range(steps):
                     rewards = env.step(torch.randn(num_envs, env.num_actions, device=env.device))[1]
                 rewards.cpu()  # Waits for a GPU.

@@ -65,7 +65,7 @@ def load_experiment(
         selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
         names = _selected_names(overrides)
         notice = None
-        if all(any(size in choices for choices in groups.values()) for size in _SIZES) and not names & _SIZES:
+        if _offers_sizes(groups) and not names & _SIZES:
             size = "presets=cpu" if device == "cpu" else "presets=paper"
             selections, overrides = [size, *selections], [size, *overrides]
             if device == "cpu":
@@ -96,6 +96,17 @@ def register_tasks(callback: str | None) -> None:
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"--external_callback {callback} cannot be imported: {error}") from None
         function()
+
+
+def has_sizes(task: str, algo: str) -> bool:
+    """Whether the task offers ``presets=cpu`` and ``presets=paper``."""
+    task = task.split(":")[-1]
+    with contextlib.redirect_stdout(io.StringIO()):
+        return _offers_sizes(_preset_groups(task, _agent_key(task, algo, None)))
+
+
+def _offers_sizes(groups: dict[str, dict[str, Any]]) -> bool:
+    return all(any(size in choices for choices in groups.values()) for size in _SIZES)
 
 
 def _agent_key(task: str, algo: str, agent: str | None) -> str:
