@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import ctypes
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
-_LIBRARY = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("*mujoco.*[0-9l]"))))
-_mj_step, _mj_rne_post_constraint = _LIBRARY.mj_step, _LIBRARY.mj_rnePostConstraint
+from .mujoco_structs import LIBRARY, doubles_at, floats_at
+
+_mj_step, _mj_rne_post_constraint = LIBRARY.mj_step, LIBRARY.mj_rnePostConstraint
 for _function in (_mj_step, _mj_rne_post_constraint):
     _function.argtypes, _function.restype = (ctypes.c_size_t, ctypes.c_size_t), None
 
@@ -54,20 +53,6 @@ class Results(NamedTuple):
     efc_force: np.ndarray
 
 
-def _array_at(kind: Any) -> Any:
-    @intrinsic
-    def pointer(context: Any, address: Any) -> Any:
-        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-        return numba.types.CPointer(kind)(address), lower
-
-    return numba.njit(lambda address, size: numba.carray(pointer(address), size))
-
-
-_floats_at, _doubles_at = _array_at(numba.float32), _array_at(numba.float64)
-
-
 @numba.njit
 def _load(copies: Copies, world: int) -> bool:
     """Copy a world's values in, and return whether they are all usable."""
@@ -75,8 +60,8 @@ def _load(copies: Copies, world: int) -> bool:
     for pair in range(len(copies.sizes)):
         size = copies.sizes[pair]
         source, target = (
-            _floats_at(copies.batched[pair] + 4 * size * world, size),
-            _doubles_at(copies.native[pair], size),
+            floats_at(copies.batched[pair] + 4 * size * world, size),
+            doubles_at(copies.native[pair], size),
         )
         for i in range(size):
             target[i] = source[i]
@@ -89,8 +74,8 @@ def _store(copies: Copies, world: int, diverged: bool) -> None:
     for pair in range(len(copies.sizes)):
         size = copies.sizes[pair]
         target, source = (
-            _floats_at(copies.batched[pair] + 4 * size * world, size),
-            _doubles_at(copies.native[pair], size),
+            floats_at(copies.batched[pair] + 4 * size * world, size),
+            doubles_at(copies.native[pair], size),
         )
         for i in range(size):
             target[i] = np.nan if diverged else source[i]
@@ -104,7 +89,7 @@ def _record_contacts(native: Native, results: Results, world: int) -> None:
         results.overflow[world] |= 1
         results.ncon[world] = 0
         return
-    contacts, forces = _doubles_at(native.contact[0], (ncon, words)), _doubles_at(native.efc_force[0], nefc)
+    contacts, forces = doubles_at(native.contact[0], (ncon, words)), doubles_at(native.efc_force[0], nefc)
     for i in range(ncon):
         for word in range(words):
             results.contacts[world, i, word] = contacts[i, word]

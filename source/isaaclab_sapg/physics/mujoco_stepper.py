@@ -11,6 +11,7 @@ import copy
 import dataclasses
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,7 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from .mujoco_height_field import exact_spheres
 from .mujoco_kernel import Copies, Native, Results, step_worlds
 from .mujoco_structs import struct_type, struct_view
 
@@ -79,12 +81,13 @@ class NativeStepper:
             copies = worker.parameters, worker.inputs, worker.outputs
             step_worlds(*worker.worlds, worker.native, *copies, self._results, body_forces)
 
-        others = [self._pool.submit(run, worker) for worker in self._workers[1:]]
-        try:
-            run(self._workers[0])
-        finally:  # The other threads write through raw addresses, so they must never outlive this call.
-            for other in others:
-                other.result()
+        with exact_spheres() if self._model.nhfield else nullcontext():
+            others = [self._pool.submit(run, worker) for worker in self._workers[1:]]
+            try:
+                run(self._workers[0])
+            finally:  # The other threads write through raw addresses, so they must never outlive this call.
+                for other in others:
+                    other.result()
 
     def publish_contacts(self) -> None:
         """Write the last step's contacts into MuJoCo Warp's list, where Newton's sensors read them."""

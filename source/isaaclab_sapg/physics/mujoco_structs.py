@@ -1,13 +1,19 @@
-"""MuJoCo's C structs as NumPy record types, built from the layout that the installed MuJoCo publishes."""
+"""MuJoCo's C library and structs, as compiled code needs them. The layouts are those that MuJoCo publishes."""
 
 from __future__ import annotations
 
 import ctypes
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import mujoco
+import numba
 import numpy as np
 from mujoco.introspect import ast_nodes, enums, structs
+from numba.extending import intrinsic
+
+LIBRARY = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("*mujoco.*[0-9l]"))))
 
 _SCALARS = {
     "mjtNum": np.float64,
@@ -47,3 +53,19 @@ def _field_type(node: Any) -> Any:
     if node.name in enums.ENUMS:
         return np.intc
     return _SCALARS.get(node.name) or struct_type(node.name)
+
+
+def _array_at(kind: Any) -> Any:
+    """Return a compiled function that views the memory at an address as an array of a given shape."""
+
+    @intrinsic
+    def pointer(context: Any, address: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+        return numba.types.CPointer(kind)(address), lower
+
+    return numba.njit(lambda address, size: numba.carray(pointer(address), size))
+
+
+floats_at, doubles_at, ints_at, addresses_at = map(_array_at, (numba.float32, numba.float64, numba.intc, numba.int64))
