@@ -50,6 +50,34 @@ def test_inertias_are_physical(robot):
         assert small + middle >= large, link.name
 
 
+def extent(robot, name):
+    """Return the lowest and the highest coordinates of a link's colliders, in its own frame."""
+    points = []
+    for shape in next(link for link in robot.links if link.name == name).colliders:
+        ends = [getattr(shape, end) for end in ("lower", "upper", "start", "end", "center") if hasattr(shape, end)]
+        points += [np.add(end, sign * getattr(shape, "radius", 0)) for end in ends for sign in (-1, 1)]
+    return np.min(points, axis=0), np.max(points, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("robot", "finger", "thumb"), [(ROBOTS["allegro"], 0.062, 0.077), (KUKA_ALLEGRO, 0.037, 0.052)]
+)
+def test_the_allegro_hands_colliders_reach_as_far_as_its_meshes(robot, finger, thumb):
+    """Only the hand on its own has fingertips."""
+    for name, reach in (("index", finger), ("middle", finger), ("ring", finger), ("thumb", thumb)):
+        assert extent(robot, f"{name}_link_3")[1][0] == pytest.approx(reach, abs=1e-3)
+    np.testing.assert_allclose(
+        extent(robot, "palm_link"), [(-0.0579, -0.0499, -0.0983), (0.0423, 0.0674, 0)], atol=1e-3
+    )
+    np.testing.assert_allclose(np.ptp(extent(robot, "thumb_link_0"), axis=0), (0.034, 0.0455, 0.0433), atol=1e-3)
+
+
+def test_the_a1s_trunk_reaches_over_its_camera():
+    np.testing.assert_allclose(
+        extent(ROBOTS["a1"], "trunk"), [(-0.09, -0.097, -0.057), (0.29, 0.097, 0.057)], atol=1e-3
+    )
+
+
 def test_neighbours_reach_through_gimbals_and_welds():
     pairs = set(HUMANOID.neighbours())
     assert {

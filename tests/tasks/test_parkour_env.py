@@ -93,8 +93,10 @@ def test_observation(env):
     assert np.ptp(ground) > 0.25
     np.testing.assert_allclose(obs[3, 53:185], position[3, 2] - 0.3 - ground, atol=1e-4)
 
-    np.testing.assert_allclose(obs[:, 194], read(data.body_mass)[:, 0] - 6.001, atol=1e-4)
-    np.testing.assert_allclose(obs[:, 195:198], read(data.body_com_pos_b)[:, 0] - (0, 0.0041, -0.0005), atol=1e-5)
+    np.testing.assert_allclose(obs[:, 194], read(data.body_mass)[:, 0] - 4.714, atol=1e-4)
+    np.testing.assert_allclose(
+        obs[:, 195:198], read(data.body_com_pos_b)[:, 0] - (0.012728, 0.002186, 0.000515), atol=1e-5
+    )
     np.testing.assert_allclose(obs[:, 199:211], read(data.joint_stiffness) / 40 - 1, atol=1e-5)
     np.testing.assert_allclose(obs[:, 211:223], read(data.joint_damping) - 1, atol=1e-5)
 

@@ -30,6 +30,9 @@ _PEDESTAL = (
     Sphere((0, 0, 0.075), 0.1, _SILVER, collides=False),
 )
 
+# It holds the wrist from one side, so that the wrist can fold past it.
+_FOREARM = Capsule(ORIGIN, (0, 0, 0.07), 0.06, _SILVER), Capsule((0, 0.035, 0.07), (0, 0.063, 0.19), 0.036, _SILVER)
+
 _ARM = (
     Link("iiwa7_link_0", None, 5.0, (-0.1, 0, 0.07), (0.05, 0.06, 0.03), shapes=_PEDESTAL),
     Link("iiwa7_link_1", _hinge(1, (0, 0, 0.15), ORIGIN, 170),
@@ -41,8 +44,7 @@ _ARM = (
     Link("iiwa7_link_4", _hinge(4, (0, 0, 0.19), (pi / 2, 0, 0), 120),
          3.4822, (0, 0.067, 0.034), (0.02178, 0.02075, 0.007785), (0, 0, -0.003625), _elbow()),
     Link("iiwa7_link_5", _hinge(5, (0, 0.21, 0), (-pi / 2, pi, 0), 170),
-         2.1633, (0.0001, 0.021, 0.076), (0.01287, 0.005708, 0.01112), (0, 0, -0.003946),
-         (Capsule(ORIGIN, (0, 0.03, 0.17), 0.06, _SILVER),)),
+         2.1633, (0.0001, 0.021, 0.076), (0.01287, 0.005708, 0.01112), (0, 0, -0.003946), _FOREARM),
     Link("iiwa7_link_6", _hinge(6, (0, 0.0607, 0.19), (pi / 2, 0, 0), 120),
          2.3466, (0, 0.0006, 0.0004), (0.006509, 0.006259, 0.004527), (0, 0, 0.00031891),
          (Capsule((0, -0.02, 0.0607), (0, 0.025, 0.0607), 0.066, _ORANGE),)),
@@ -58,6 +60,7 @@ _FINGER = (
     (0.131691, (0.039, 0, 0), (7.04217e-5, 3.95744e-5, 6.61125e-5)),
     (0.0211922, (0.029, 0, 0), (2.93743e-5, 7.21391e-5, 7.59731e-5)),
 )
-_HAND = allegro_links(Joint("iiwa7_allegro", "iiwa7_link_ee"), 0.008219, _FINGER, [(0.1, ORIGIN, _SERVO)] * 4)
+_THUMB = [(0.1, ORIGIN, _SERVO)] * 4
+_HAND = allegro_links(Joint("iiwa7_allegro", "iiwa7_link_ee"), 0.008219, _FINGER, _THUMB, tip=0.0)
 
 KUKA_ALLEGRO = Robot("kuka_allegro", (*_ARM, *_HAND), fixed_base=True)
