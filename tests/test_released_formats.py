@@ -35,11 +35,19 @@ def test_a_checkpoint_acts_as_recorded_and_resumes(folder, network):
 
 
 @pytest.mark.integration
-def test_a_run_folder_is_evaluated_resumed_and_reported(folder):
+def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
     run = folder / "reorient"
-    assert main(["evaluate", "--checkpoint", str(run), "--num_envs", "2", "env.episode_length_s=0.1"]) == 0
-    command = "train --task Isaac-SAPG-Reorient --num_envs 8 --device cpu agent.actor.rnn_hidden_dim=2"
-    assert main([*command.split(), "agent.actor.hidden_dims=[4]", "--max_iterations", "2", "--run_dir", str(run)]) == 0
+    play = ["play", "--checkpoint", str(run), "--num_envs", "2", "--num_steps", "2"]
+    evaluate = ["evaluate", "--checkpoint", str(run), "--num_envs", "2", "env.episode_length_s=0.1"]
+    resume = "train --task Isaac-SAPG-Reorient --num_envs 8 --device cpu agent.actor.rnn_hidden_dim=2"
+    resume = [*resume.split(), "agent.actor.hidden_dims=[4]", "--max_iterations", "2", "--run_dir", str(run)]
+    # A correction excuses only the defaults that it changed, and only where the user leaves them alone.
+    for change in ("env.scene.robot.actuators.hand.stiffness=3.0", "env.rewards.reach=1"):
+        assert main([*resume, change]) == 2
+        assert f"another experiment: {change.partition('=')[0]} was" in capsys.readouterr().err
+    for command, notices in ((play, 1), (evaluate, 1), (resume, 1), (play, 0)):
+        assert main(command) == 0
+        assert capsys.readouterr().out.count("physics has been corrected since") == notices
     assert logged_steps(run) == [0, 1]
     assert main(["report", str(run), "--output", str(folder / "report.html")]) == 0
     assert "finished, resumed<" in (folder / "report.html").read_text()

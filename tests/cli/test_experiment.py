@@ -19,6 +19,12 @@ def test_overrides_take_the_settings_types():
     assert agent["algorithm"]["coupling"]["beta"] == 0.001
 
 
+def test_values_that_were_defaults_before_a_correction_can_still_be_set():
+    overrides = ["env.scene.robot.spawn.collision_props=null", "env.scene.robot.actuators.legs.joint_effort_limit=33.5"]
+    robot = load_experiment("Isaac-SAPG-Parkour", "sapg", None, overrides, "cpu").env_cfg.scene.robot
+    assert (robot.spawn.collision_props, robot.actuators["legs"].joint_effort_limit) == (None, 33.5)
+
+
 def test_the_cpu_preset_is_announced_recorded_and_can_be_declined():
     chosen = load_experiment(REORIENT, "sapg", None, [], "cpu")
     assert "presets=cpu" in chosen.notice

@@ -53,6 +53,10 @@ def read_settings(run: Path) -> dict[str, Any]:
                 settings[name] = dict(yaml.load(path.read_bytes(), _PlainLoader))
             except (yaml.YAMLError, TypeError, ValueError) as error:
                 raise InputError(f"{path} is damaged ({type(error).__name__}). Restore it, or move it away.") from error
+    if "fell_back_to_cpu" in settings.get(
+        "env", {}
+    ):  # One of our tasks. They had no number before the first correction.
+        settings["env"].setdefault("revision", 1)
     return flattened(settings)
 
 

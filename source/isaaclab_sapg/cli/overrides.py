@@ -8,8 +8,8 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
-from types import GenericAlias
-from typing import Any
+from types import GenericAlias, NoneType
+from typing import Any, get_args
 
 from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import InputError, as_type, check_key, check_range
@@ -79,6 +79,8 @@ def _children(node: Any) -> dict[str, Any]:
 
 def _convert(key: str, text: str, old: Any, declared: Any) -> Any:
     """Return the text as the declared type, or as the old value's if the config itself ignores the declaration."""
+    if parse_value(text) is None and NoneType in get_args(declared):
+        return None
     if declared is not None:
         try:
             as_type(key, old, declared)

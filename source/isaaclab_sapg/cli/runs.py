@@ -7,8 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.analysis.description import MANIFEST, read_origin
+from isaaclab_sapg.analysis.description import MANIFEST, read_origin, read_settings
 from isaaclab_sapg.ensemble.run_folder import checkpoints
+from isaaclab_sapg.revisions import correction_notice
 from isaaclab_sapg.validation import InputError, suggest
 
 LOG_ROOT = Path("logs", "rsl_rl")
@@ -70,6 +71,12 @@ def open_checkpoint(found: Path, is_stock: bool = False) -> tuple[Path, dict[str
         path = checkpoints(found)[-1] if found.is_dir() else found
         return path, read_archive(path)
     return read_newest(found) if found.is_dir() else (found, read_checkpoint(found))
+
+
+def say_if_corrected(run: Path) -> None:
+    """Print one line if the physics of the run's task has been corrected since."""
+    if notice := correction_notice(read_settings(run)):
+        print(f"[INFO] {notice}", flush=True)
 
 
 def _is_ours(run: Path, task: str | None) -> bool:

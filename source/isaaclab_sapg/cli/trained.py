@@ -12,7 +12,7 @@ from isaaclab_sapg.analysis.description import MANIFEST, Origin, read_origin
 from isaaclab_sapg.ensemble.recipes import DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.validation import InputError, check_range
 
-from .runs import find_checkpoint, open_checkpoint
+from .runs import find_checkpoint, open_checkpoint, say_if_corrected
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -82,6 +82,7 @@ class Trained:
         apply_simulation_flags(experiment, args)
         if not self.is_stock:
             check_task_fits(self.checkpoint, experiment)
+        say_if_corrected(self.path.parent)
         return experiment
 
     def runner(self, env: Any, experiment: Experiment) -> Any:

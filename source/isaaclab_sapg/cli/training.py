@@ -28,10 +28,11 @@ from isaaclab_sapg.ensemble.run_folder import (
 )
 from isaaclab_sapg.ensemble.runner import EnsembleRunner
 from isaaclab_sapg.ensemble.settings import check_trainable
+from isaaclab_sapg.revisions import without_corrections
 from isaaclab_sapg.validation import InputError, explaining_lack_of_memory
 
 from .experiment import Experiment, load_experiment, register_tasks
-from .runs import create_run_folder, open_checkpoint
+from .runs import create_run_folder, open_checkpoint, say_if_corrected
 from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
 
 _WARM_START = {"actor": True, "critic": True, "optimizer": True}
@@ -132,7 +133,8 @@ def check_same_experiment(folder: Path, experiment: Experiment, source: str | No
     check_unchanged({"--checkpoint": origin.checkpoint}, {"--checkpoint": source or origin.checkpoint})
     with tempfile.TemporaryDirectory() as scratch:
         dump_train_configs(scratch, experiment.env_cfg, experiment.train_cfg)
-        check_unchanged(saved, read_settings(Path(scratch)))
+        present = read_settings(Path(scratch))
+    check_unchanged(without_corrections(saved, {*origin.overrides} ^ {*experiment.overrides}), present)
 
 
 def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitStack) -> tuple[Path, bool, int]:
@@ -152,6 +154,7 @@ def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitSt
             return folder, True, cfg["seed"]
         check_same_batch(newest, experiment.env_cfg.scene.num_envs, cfg["num_steps_per_env"])
         source = getattr(read_origin(folder), "checkpoint", None)
+        say_if_corrected(folder)
     flags = {"external_callback": args.external_callback, "checkpoint": source, "request": args.request}
     with explaining_write_errors(folder):
         _describe(folder, experiment, flags)

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 import warp as wp
 from isaaclab.utils.math import quat_apply
-from isaaclab_newton.physics import MJWarpSolverCfg, NewtonMJWarpManager
+from isaaclab_newton.physics import NewtonMJWarpManager
 from mujoco import mjtGeom
 from mujoco_warp import OverflowType
+from mujoco_warp._src import collision_gjk
 from newton import Model, ModelFlags
 from newton.solvers import SolverMuJoCo
 
 if TYPE_CHECKING:
     from isaaclab.assets import RigidObject
 
+    from .mjwarp_cfg import CheckedMJWarpSolverCfg
+
 # Reaching an iteration limit is flagged in the same mask, but drops no contact or constraint.
 _BUFFER_OVERFLOWS = ~int(OverflowType.ITERATIONS | OverflowType.LS_ITERATIONS)
+
+_SMALLEST_POOL = 256
+"""A few worlds do not average out, and this much scratch space costs a megabyte."""
+
+_FLAT = 0.02
+"""Two faces within this angle [rad] touch in several points, and others in one.
+
+With MuJoCo Warp's own 0.0016, a box steps over that range between two time steps, and rocks from corner to corner.
+"""
 
 
 class MendedMuJoCoSolver(SolverMuJoCo):
@@ -68,9 +81,16 @@ class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
     solver_class = MendedMuJoCoSolver
 
     @classmethod
-    def _create_solver(cls, model: Model, solver_cfg: MJWarpSolverCfg) -> SolverMuJoCo:
+    def _create_solver(cls, model: Model, solver_cfg: CheckedMJWarpSolverCfg) -> SolverMuJoCo:
+        # Kernels take these constants in when they are first built, so the change holds for the whole process.
+        collision_gjk.FACE_TOL, collision_gjk.EDGE_TOL = math.cos(_FLAT), math.sin(_FLAT)
         solver = cls.solver_class(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
         solver.mjw_model.opt.warn_overflow = False
+        if (
+            solver_cfg.nccdmax is not None
+        ):  # Newton does not pass it on. It sizes scratch space that each step allocates.
+            data = solver.mjw_data
+            data.naccdmax = min(max(solver_cfg.nccdmax * data.nworld, _SMALLEST_POOL), data.naconmax)
         return solver
 
     @classmethod

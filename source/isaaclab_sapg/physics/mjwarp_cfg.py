@@ -23,8 +23,14 @@ class CheckedMJWarpSolverCfg(MJWarpSolverCfg):
     integrator: str = "implicitfast"
     """Integrates joint damping implicitly, which stiff position servos need."""
 
+    nccdmax: int | None = None
+    """Room for pairs of boxes that touch, or for boxes over a height field, per world and pooled like ``nconmax``.
+
+    Each costs 3 to 5 KB. By default there are ``nconmax``.
+    """
+
     def validate_config(self) -> None:
-        for key in ("njmax", "nconmax", "iterations", "ls_iterations"):
+        for key in ("njmax", "nconmax", "nccdmax", "iterations", "ls_iterations"):
             if getattr(self, key) is not None:
                 check_range(f"env.sim.physics.solver_cfg.{key}", getattr(self, key), least=1)
         for key, choices in _CHOICES.items():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from isaaclab.utils import configclass, replace
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg
 
-from isaaclab_sapg.validation import check_range
+from isaaclab_sapg.validation import InputError, check_range
 
 from .mjwarp_cfg import CheckedMJWarpSolverCfg
 
@@ -36,6 +36,10 @@ class MuJoCoCpuSolverCfg(CheckedMJWarpSolverCfg):
 
     def validate_config(self) -> None:
         super().validate_config()
+        if self.nccdmax is not None:
+            raise InputError(
+                "env.sim.physics.solver_cfg.nccdmax has no effect without physics=newton_mjwarp. Remove it."
+            )
         if self.num_threads is not None:
             check_range("env.sim.physics.solver_cfg.num_threads", self.num_threads, least=1)
 

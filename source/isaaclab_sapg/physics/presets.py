@@ -16,13 +16,16 @@ from .mjwarp_cfg import CheckedMJWarpSolverCfg
 from .mujoco_cpu_cfg import on_native_mujoco
 
 
-def physics_presets(nconmax: int, njmax: int, mu: float = 1.0, **solver_settings: Any) -> Any:
+def physics_presets(
+    nconmax: int, njmax: int, nccdmax: int = 8, num_substeps: int = 1, mu: float = 1.0, **solver_settings: Any
+) -> Any:
     """Return the value for ``sim.physics``. The arguments are for MuJoCo.
 
-    The counts size its buffers, per world. ``mu`` is the friction of shapes that have no material.
+    The counts size its buffers, per world. It divides each physics step into ``num_substeps``. ``mu`` is the
+    friction of shapes that have no material.
     """
-    solver = CheckedMJWarpSolverCfg(nconmax=nconmax, njmax=njmax, **solver_settings)
-    mjwarp = NewtonCfg(solver_cfg=solver, default_shape_cfg=NewtonShapeCfg(gap=0.0, mu=mu))
+    solver = CheckedMJWarpSolverCfg(nconmax=nconmax, njmax=njmax, nccdmax=nccdmax, **solver_settings)
+    mjwarp = NewtonCfg(solver_cfg=solver, num_substeps=num_substeps, default_shape_cfg=NewtonShapeCfg(gap=0.0, mu=mu))
     isaacsim_physx, ovphysx = PhysxCfg(bounce_threshold_velocity=0.2), OvPhysxCfg()
     return preset(
         default=mjwarp if HAS_GPU else on_native_mujoco(mjwarp, fall_back=True),
@@ -34,14 +37,15 @@ def physics_presets(nconmax: int, njmax: int, mu: float = 1.0, **solver_settings
     )
 
 
-def speed_limited(damping: float, torque: float, speed: float) -> dict[str, Any]:
+def speed_limited(damping: float, torque: float, speed: float, mujoco_damping: float | None = None) -> dict[str, Any]:
     """Return an actuator's damping and limits. MuJoCo has no speed limit, so passive damping stands in for it.
 
-    The passive share takes the whole torque at the limit. Below that, the joint's total damping is unchanged.
+    The passive share takes the whole torque at the limit. Below that, the joint's total damping is unchanged, or
+    ``mujoco_damping`` if that is given.
     """
     passive = torque / speed
     return {
-        "damping": by_engine(damping - passive, damping),
+        "damping": by_engine((mujoco_damping or damping) - passive, damping),
         "viscous_friction": by_engine(passive, None),
         "joint_effort_limit": torque,
         "joint_velocity_limit": speed,

@@ -54,7 +54,9 @@ class AnymalEnvCfg(TaskEnvCfg):
     observation_space: int = 48
     clip_observations: float | None = 5.0
 
-    sim: SimulationCfg = scene_cfg.simulation(0.02, decimation=2, nconmax=24, njmax=128, **scene_cfg.LEGGED)
+    sim: SimulationCfg = scene_cfg.simulation(
+        0.02, decimation=2, nconmax=24, njmax=128, num_substeps=2, **scene_cfg.LEGGED
+    )
     scene: AnymalSceneCfg = AnymalSceneCfg(num_envs=sized(paper=PAPER_ENVS, cpu=512), env_spacing=4.0)
     video_camera: VideoCameraCfg = VideoCameraCfg(
         eye=(1.5, -2.1, 0.6), lookat=(0.0, 0.0, -0.15), follow="robot", floor_grid=True

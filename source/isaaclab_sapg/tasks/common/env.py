@@ -165,7 +165,7 @@ class TaskEnv(DirectRLEnv):
             self._warn_once(
                 "overflowed",
                 "A solver buffer overflowed, so contacts were lost."
-                " Raise env.sim.physics.solver_cfg.nconmax and env.sim.physics.solver_cfg.njmax.",
+                " Raise env.sim.physics.solver_cfg.nconmax and .njmax, and on newton_mjwarp also .nccdmax.",
             )
 
     def _warn_once(self, fault: str, message: str) -> None:

@@ -11,6 +11,7 @@ from isaaclab_newton.physics import NewtonCfg
 from isaaclab_tasks.utils import preset
 
 from isaaclab_sapg.devices import HAS_GPU
+from isaaclab_sapg.revisions import REVISION
 from isaaclab_sapg.validation import check_range, check_settings
 
 _READ_BY_TASKS = ("ArticulationCfg", "RigidObjectCfg", "ContactSensorCfg", "JointWrenchSensorCfg", "TerrainImporterCfg")
@@ -57,6 +58,9 @@ class TaskEnvCfg(DirectRLEnvCfg):
 
     state_space: int = 0
 
+    revision: int = REVISION
+    """Counts the corrections to the tasks' physics, so that a run's folder says which it had. It cannot be set."""
+
     metric: str = "return"
     """The result that the papers report, and that ``evaluate`` and ``report`` put first."""
 
@@ -73,6 +77,8 @@ class TaskEnvCfg(DirectRLEnvCfg):
     """Whether the ``cpu`` preset applies only because no GPU was found."""
 
     def validate_config(self) -> None:
+        if self.revision != REVISION:
+            raise ValueError(f"env.revision only records that the tasks are at revision {REVISION}. Leave it out.")
         for part in fields(self.scene):
             if part.type in _READ_BY_TASKS and getattr(self.scene, part.name) is None:
                 raise ValueError(f"The task needs env.scene.{part.name}.")

@@ -28,12 +28,15 @@ GROUND_CFG = AssetBaseCfg(
 """An endless floor. Isaac Lab's own is a download."""
 
 LEGGED: dict[str, Any] = {"cone": "elliptic", "impratio": 10.0}
-"""Solver settings under which loaded feet neither creep apart nor chatter."""
+"""Solver settings under which loaded feet neither creep apart nor chatter.
+
+A contact can be no quicker than two of MuJoCo's steps, so a legged task also keeps those to 5 ms.
+"""
 
 WOOD = (0.55, 0.38, 0.22)
 BLUE = (0.03, 0.25, 0.9)
 
-# MuJoCo's default contact is so soft that a finger sinks centimetres into a 50 g box.
+# MuJoCo's default contact is so soft that a finger sinks centimetres into a 50 g box, and a foot underground.
 _FIRM_CONTACT = MujocoCollisionCfg(solref=(1 / 60, 1.0), solimp=(0.98, 0.995, 0.001, 0.5, 2.0))
 _PHYSX_CONTACT = PhysxCollisionCfg(contact_offset=0.002, rest_offset=0.0)
 _PHYSX_ITERATIONS = {"solver_position_iteration_count": 8, "solver_velocity_iteration_count": 0}
@@ -50,10 +53,13 @@ def simulation(step_dt: float, decimation: int, nconmax: int, njmax: int, **mujo
     )
 
 
-def robot(description: str, *, self_collision: bool = False, **settings: Any) -> ArticulationCfg:
+def robot(
+    description: str, *, self_collision: bool = False, footing_damping: float = 1.5, **settings: Any
+) -> ArticulationCfg:
     """Return a built-in robot, such as ``anymal.ANYMAL_C``, with its joints in the description's order.
 
-    One with a fixed base is a manipulator: it has no weight, and firm contacts.
+    One with a fixed base is a manipulator: it has no weight. For one that walks, ``footing_damping`` is the damping
+    ratio of its contacts on MuJoCo. More stops a fall sooner, and lets a loaded foot sink further.
     """
     figures = resolve_name(f"isaaclab_sapg.robots.{description}")
     spawn = BuiltInRobotCfg(
@@ -71,6 +77,9 @@ def robot(description: str, *, self_collision: bool = False, **settings: Any) ->
     else:
         link = PhysxRigidBodyCfg(max_depenetration_velocity=1.0, linear_damping=0.0, angular_damping=0.0)
         spawn.rigid_props, spawn.activate_contact_sensors = by_engine(None, [link]), True
+        # The weight makes the robot's values count, where MuJoCo would average them with the ground's.
+        footing = replace(_FIRM_CONTACT, solref=(0.005, footing_damping), solmix=1e6)
+        spawn.collision_props = by_engine([footing], None)
     joints = [joint.name for joint in figures.movable_joints]
     return ArticulationCfg(prim_path="{ENV_REGEX_NS}/Robot", spawn=spawn, joint_ordering=joints, **settings)
 

@@ -90,7 +90,9 @@ class HumanoidEnvCfg(HumanoidBaseCfg):
     decimation: int = 2
     episode_length_s: float = 16.6
     observation_space: int = 108
-    sim: SimulationCfg = scene_cfg.simulation(0.0166, decimation=2, nconmax=32, njmax=160, **scene_cfg.LEGGED)
+    sim: SimulationCfg = scene_cfg.simulation(
+        0.0166, decimation=2, nconmax=32, njmax=160, num_substeps=2, **scene_cfg.LEGGED
+    )
     scene: HumanoidSceneCfg = HumanoidSceneCfg(**_LAYOUT)
 
     gears: dict[str, float] = {

@@ -13,7 +13,7 @@ from isaaclab.utils import configclass
 from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg.ensemble.recipes import PAPER_ENVS
-from isaaclab_sapg.physics.presets import speed_limited
+from isaaclab_sapg.physics.presets import by_engine, speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg, VideoCameraCfg
 from isaaclab_sapg.tasks.common.presets import sized
@@ -75,7 +75,8 @@ class AllegroSceneCfg(InteractiveSceneCfg):
                 joint_names_expr=[".*"],
                 stiffness=3.0,
                 **speed_limited(damping=0.1, torque=0.5, speed=6.283),
-                armature=0.001,
+                # MuJoCo adds damping times the time step, 0.0008, even while the torque is at its limit.
+                armature=by_engine(0.0002, 0.001),
                 friction=0.01,
             )
         },

@@ -9,7 +9,7 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.utils import configclass, replace
 
-from isaaclab_sapg.physics.presets import speed_limited
+from isaaclab_sapg.physics.presets import by_engine, speed_limited
 from isaaclab_sapg.robots.description import Vec3
 from isaaclab_sapg.tasks.common import scene_cfg
 
@@ -25,9 +25,11 @@ _ACTUATORS = {
     ),
     "hand": ImplicitActuatorCfg(
         joint_names_expr=["(index|middle|ring|thumb)_joint_[0-3]"],
-        stiffness=4.0,
-        **speed_limited(damping=0.5, torque=0.35, speed=6.283),
-        armature=0.001,
+        # MuJoCo adds damping times the time step to a joint's inertia, even while the torque is at its limit. With
+        # the original gains, which PhysX has, the fingers would hardly move.
+        stiffness=by_engine(2.0, 40.0),
+        **speed_limited(damping=5.0, torque=0.35, speed=6.283, mujoco_damping=0.12),
+        armature=by_engine(0.0001, 0.0),
         friction={
             "(index|middle|ring)_joint_0": 0.0524,
             "(index|middle|ring)_joint_1": 0.015,
@@ -47,7 +49,7 @@ def _kuka(name: str, base: Vec3, yaw: float, elbow: float) -> ArticulationCfg:
         # The papers' hand pose is all zeros, which is outside this thumb joint's limits.
         joint_pos={f"iiwa7_joint_{i}": q for i, q in enumerate(arm, start=1)} | {"thumb_joint_0": 0.28},
     )
-    robot = scene_cfg.robot("kuka_allegro.KUKA_ALLEGRO", init_state=start, actuators=_ACTUATORS)
+    robot = scene_cfg.robot("kuka_allegro.KUKA_ALLEGRO", self_collision=True, init_state=start, actuators=_ACTUATORS)
     return replace(robot, prim_path=f"{{ENV_REGEX_NS}}/{name}")
 
 

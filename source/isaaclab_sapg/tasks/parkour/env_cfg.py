@@ -76,10 +76,15 @@ class ParkourSceneCfg(InteractiveSceneCfg):
     )
     robot: ArticulationCfg = scene_cfg.robot(
         "a1.A1",
+        footing_damping=1.0,
         init_state=ArticulationCfg.InitialStateCfg(pos=(0.0, 0.0, 0.42), joint_pos=_STANCE),
         actuators={
             "legs": ImplicitActuatorCfg(
-                joint_names_expr=[".*"], stiffness=40.0, damping=1.0, joint_effort_limit=33.5, joint_velocity_limit=21.0
+                joint_names_expr=[".*"],
+                stiffness=40.0,
+                damping=1.0,
+                joint_effort_limit={".*_hip_joint": 20.0, ".*_(thigh|calf)_joint": 30.0},
+                joint_velocity_limit={".*_hip_joint": 52.4, ".*_(thigh|calf)_joint": 28.6},
             )
         },
     )
@@ -135,7 +140,10 @@ class ParkourEnvCfg(TaskEnvCfg):
     metric: str = "level"
 
     # MuJoCo takes the larger friction of two shapes, so the ground gets next to none and the robot's decides.
-    sim: SimulationCfg = scene_cfg.simulation(0.02, decimation=4, nconmax=96, njmax=640, mu=0.01, **scene_cfg.LEGGED)
+    # Each of the robot's 16 boxes needs its own share of nccdmax in every step.
+    sim: SimulationCfg = scene_cfg.simulation(
+        0.02, decimation=4, nconmax=96, njmax=640, nccdmax=16, mu=0.01, **scene_cfg.LEGGED
+    )
     scene: ParkourSceneCfg = ParkourSceneCfg(num_envs=sized(paper=PAPER_ENVS, cpu=384), env_spacing=2.5)
     video_camera: VideoCameraCfg = VideoCameraCfg(eye=(-0.5, -2.0, 0.8), lookat=(0.5, 0.0, -0.1), follow="robot")
 
