@@ -10,7 +10,7 @@ from isaaclab_sapg.robots.kinematics import link_poses
 from isaaclab_sapg.robots.kuka_allegro import KUKA_ALLEGRO
 
 CUBE = np.array([0.0, 0.0, 0.555])
-_BASE = np.array([0.0, 0.8, 0.0])
+BASE = np.array([0.0, 0.8, 0.0])
 LOWER, UPPER = np.array([joint.limits for joint in KUKA_ALLEGRO.movable_joints]).T
 _SEED = np.array([-1.571, 1.571, 0, 1.376, 0, 1.485, 2.358, *[0, 0.8, 0.6, 0.3] * 2, 0, 0, 0, 0, 1.3, 0.3, 0.3, 0.5])
 # The centre of each pad, and where it goes: the side of the cube, and the place along that side.
@@ -26,7 +26,7 @@ def _solve(start, free, half_gap, height):
         poses, errors = link_poses(KUKA_ALLEGRO, q), []
         for finger, reach, side, along in _PADS:
             position, rotation = poses[f"{finger}_link_3"]
-            errors.append(_BASE + position + rotation.apply((reach, 0, 0)) - CUBE - (along, side * half_gap, height))
+            errors.append(BASE + position + rotation.apply((reach, 0, 0)) - CUBE - (along, side * half_gap, height))
         palm_down = poses["palm_link"][1].apply((0, 0, 1)) - (0, 0, -1)
         return np.concatenate((*errors, 0.02 * palm_down, 0.003 * (q - start)))
 

@@ -10,11 +10,11 @@ from isaaclab_sapg.devices import DEFAULT_DEVICE
 
 REORIENT = "Isaac-SAPG-Reorient"
 TASKS = [name.removeprefix("Isaac-SAPG-") for name in gym.registry if name.startswith("Isaac-SAPG-")]
+LEGGED = ["Anymal", "Humanoid", "HumanoidRun", "Parkour"]
 SMALL_COURSE = ["presets=cpu", "env.scene.terrain.terrain_generator.num_levels=3"]
 CALM = ("env.random_force.scale=0.0", "env.reset.joint_position_noise=0.0", "env.reset.joint_velocity_noise=0.0")
 
 
-@contextmanager
 def simulated(num_envs, *overrides, task=REORIENT, physics=None, edit=None):
     from isaaclab_tasks.utils import parse_env_cfg
 
@@ -25,6 +25,11 @@ def simulated(num_envs, *overrides, task=REORIENT, physics=None, edit=None):
     )
     if edit:
         edit(cfg)
+    return started(task, cfg)
+
+
+@contextmanager
+def started(task, cfg):
     cfg.seed = 0
     env = gym.make(task, cfg=cfg).unwrapped
     try:

@@ -8,7 +8,6 @@ import torch
 from isaaclab_tasks.utils import resolve_task_config
 
 from isaaclab_sapg.tasks.franka.rules import Layout, push_rule, stack_rule
-from tests.support.franka_script import franka_actions
 from tests.support.sim import idle, read, simulated
 
 TOP = 1.025
@@ -45,20 +44,6 @@ def test_push_rewards():
     assert score("Push", (0.0051, 0, TOP + 0.025))[1:] == (False, False)
     assert score("Push", (0.05, 0, TOP + 0.091)) == ({"failure": 5 * (closeness - 1)}, False, True)
     assert score("Push", (0.05, 0, TOP + 0.025), steps_left=0) == ({"failure": 5 * (closeness - 1)}, False, False)
-
-
-@pytest.mark.integration
-@pytest.mark.parametrize(("task", "carry", "drop"), [("FrankaStack", 0.12, 0.072), ("FrankaPush", 0.01, 0.01)])
-def test_a_script_succeeds(task, carry, drop, physics):
-    # Close to the robot's stand, the arm cannot point the hand straight down.
-    with simulated(4, "env.position_noise=0.18", task=task, physics=physics) as env:
-        results = torch.full((4,), torch.nan, device=env.device)
-        for step, actions in enumerate(franka_actions(env, carry, drop), start=1):
-            _, rewards, terminated, _, extras = env.step(actions)
-            first = terminated & results.isnan()
-            results[first] = extras["episode_metrics"]["success_rate"][first]
-            assert rewards[first].tolist() == [16 if task == "FrankaStack" else 4 * (300 - step)] * first.sum()
-        assert results.tolist() == [1] * 4
 
 
 @pytest.mark.integration

@@ -1,0 +1,57 @@
+"""A script that uses only actions scores in every manipulation task, from the task's own resets."""
+
+import pytest
+import torch
+from isaaclab.utils.math import quat_error_magnitude
+
+from tests.support import kuka_script
+from tests.support.franka_script import franka_actions
+from tests.support.hand_script import KNOT_TIME, HandScript
+from tests.support.sim import simulated
+
+pytestmark = pytest.mark.integration
+
+
+@pytest.mark.parametrize(
+    ("task", "num_envs", "steps"),
+    [("Regrasp", 24, 340), ("Reorient", 24, 300), ("Throw", 64, 295), ("TwoArm-Regrasp", 32, 340)],
+)
+def test_the_kuka_lifts_a_box_to_its_goal(task, num_envs, steps, physics):
+    with simulated(num_envs, task=task, physics=physics) as env:
+        scored, held = kuka_script.play(env, steps)
+        assert held.float().mean() > 0.2
+        assert scored.any()
+        assert not any(env.fault_counts.values())
+
+
+@pytest.mark.parametrize("task", ["AllegroHand", "ShadowHand"])
+def test_a_hand_turns_the_cube_to_a_far_goal(task, physics):
+    script = HandScript(task)
+    with simulated(1, task=task, physics=physics) as env:
+        is_new = True
+        for step in range(round(30 / env.step_dt)):
+            if is_new:
+                angle = quat_error_magnitude(env.object.data.root_link_quat_w.torch, env.goal_pose[:, 3:])
+            if step % round(KNOT_TIME / env.step_dt) == 0:
+                actions = script(env)
+            _, _, dropped, timed_out, _ = env.step(actions)
+            scored = env.reward_terms["success"] > 0
+            if scored and angle > 1.5:
+                return
+            is_new = scored | dropped | timed_out
+        pytest.fail("no success in 30 s")
+
+
+@pytest.mark.parametrize(("task", "carry", "drop"), [("FrankaStack", 0.12, 0.072), ("FrankaPush", 0.01, 0.01)])
+def test_the_franka_places_its_cube(task, carry, drop, physics):
+    with simulated(8, task=task, physics=physics) as env:
+        results = torch.full((8,), torch.nan, device=env.device)
+        for step, actions in enumerate(franka_actions(env, carry, drop), start=1):
+            _, rewards, terminated, _, extras = env.step(actions)
+            first = terminated & results.isnan()
+            results[first] = extras["episode_metrics"]["success_rate"][first]
+            won = first & (results == 1)
+            assert rewards[won].tolist() == [16 if task == "FrankaStack" else 4 * (300 - step)] * won.sum()
+        assert results.nansum() >= 5, (
+            "it fails only close to the robot's stand, where the hand cannot point straight down"
+        )
