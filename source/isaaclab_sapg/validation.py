@@ -58,9 +58,9 @@ def naming_the_simulators_remedy() -> AbstractContextManager[None]:
     """Explain a lack of memory outside the learner, which has an explanation of its own."""
     return explaining_lack_of_memory(
         "The simulation ran out of memory. Stop other programs on the device, or lower --num_envs, which several GPUs"
-        " can share under torchrun. On MuJoCo, env.sim.physics.solver_cfg.nconmax and .njmax size the buffers of each"
-        " environment, and --deterministic takes many times as much. A lower agent.algorithm.micro_batch_size leaves"
-        " the simulator more room."
+        " can share under torchrun. On MuJoCo, env.sim.physics.solver_cfg.nconmax, .nccdmax and .njmax size the"
+        " buffers of each environment, and --deterministic takes many times as much. A lower"
+        " agent.algorithm.micro_batch_size leaves the simulator more room."
     )
 
 
