@@ -6,12 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .ensemble.convert import to_ensemble
-    from .ensemble.runner import EnsembleRunner
+    from isaaclab_sapg.ensemble.config.convert import to_ensemble
+    from isaaclab_sapg.runner.runner import EnsembleRunner
 
 __all__ = ["EnsembleRunner", "to_ensemble"]
 
-_MODULES = {"EnsembleRunner": ".ensemble.runner", "to_ensemble": ".ensemble.convert"}
+_MODULES = {"EnsembleRunner": ".runner.runner", "to_ensemble": ".ensemble.config.convert"}
 
 
 def __getattr__(name: str) -> Any:

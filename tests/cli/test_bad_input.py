@@ -128,7 +128,7 @@ def test_error(command, expected, folder, monkeypatch, capsys):
     def no_simulator(*args):
         pytest.fail("the simulator was started")
 
-    monkeypatch.setattr("isaaclab_sapg.cli.simulation.launch_simulation", no_simulator)
+    monkeypatch.setattr("isaaclab_sapg.launch.simulation.launch_simulation", no_simulator)
     monkeypatch.chdir(folder)
     before = sorted(folder.rglob("*"))
     assert main(command.split()) == 2

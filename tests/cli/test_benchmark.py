@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from isaaclab_sapg.benchmark.training import Stopwatch
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.cli.benchmark_train import Stopwatch
 from isaaclab_sapg.tasks.common.locomotion_settings import CPO_LOCOMOTION
 
 WITHOUT_SIMULATOR = """

@@ -1,6 +1,6 @@
-from isaaclab_sapg.cli.experiment import load_experiment
-from isaaclab_sapg.cli.runs import create_run_folder, find_checkpoint
-from isaaclab_sapg.ensemble.run_folder import checkpoints
+from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.runs.folder import checkpoints
+from isaaclab_sapg.runs.locating import create_run_folder, find_checkpoint
 from tests.support.sim import REORIENT
 
 

@@ -5,8 +5,8 @@ import torch
 import warp as wp
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.cli.experiment import load_experiment
-from isaaclab_sapg.cli.warp_limits import check_records_fit, check_warp_limits
+from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.launch.warp_limits import check_records_fit, check_warp_limits
 from isaaclab_sapg.validation import InputError, TooLargeError, naming_the_simulators_remedy
 
 SOLVER = "env.sim.physics.solver_cfg"

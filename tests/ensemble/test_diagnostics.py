@@ -9,8 +9,8 @@ from tensorboard.util.tensor_util import make_ndarray
 from torch.distributions import Normal, kl_divergence
 
 from isaaclab_sapg import EnsembleRunner
-from isaaclab_sapg.ensemble.episodes import Episodes
-from isaaclab_sapg.ensemble.logger import heat_map
+from isaaclab_sapg.ensemble.metrics.episodes import Episodes
+from isaaclab_sapg.runner.logger import heat_map
 from tests.support.reference import Snapshot
 from tests.support.toy import ToyEnv, collect, make_runner
 

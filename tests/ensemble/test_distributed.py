@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from isaaclab_sapg.ensemble.rows import align_relabelled
+from isaaclab_sapg.ensemble.storage.rows import align_relabelled
 from tests.support.logs import logged
 from tests.support.processes import finish, start
 from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, collect, make_runner, plain, ppo_cfg

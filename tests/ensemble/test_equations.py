@@ -6,8 +6,8 @@ import torch
 from scipy.special import log_softmax
 from scipy.stats import norm
 
-from isaaclab_sapg.ensemble import losses
-from isaaclab_sapg.ensemble.optimization import adapted_rate
+from isaaclab_sapg.ensemble.update import losses
+from isaaclab_sapg.ensemble.update.trainer import adapted_rate
 from tests.support import reference
 from tests.support.reference import Snapshot, array
 from tests.support.toy import ToyEnv, collect, make_runner, minibatches, ppo_cfg

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli.evaluate import summarize
-from isaaclab_sapg.ensemble.evaluation import score_episodes
+from isaaclab_sapg.runner.scoring import score_episodes
 from tests.support.toy import ToyEnv, make_runner
 
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 import torch
 
-from isaaclab_sapg.ensemble.evolution import spread_triggers
+from isaaclab_sapg.ensemble.extensions.evolution import spread_triggers
 from tests.support.toy import ToyEnv, make_runner
 
 

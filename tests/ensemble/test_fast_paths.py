@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 
-from isaaclab_sapg.ensemble import recurrence
+from isaaclab_sapg.ensemble.models import recurrence
 from isaaclab_sapg.validation import TooLargeError
 from tests.support.toy import NETWORKS, ToyEnv, make_runner, ppo_cfg, weights
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
-from isaaclab_sapg.ensemble.run_folder import locked
+from isaaclab_sapg.runs.folder import locked
 from tests.support.logs import logged, logged_steps
 from tests.support.processes import finish, start
 from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, make_runner, plain, ppo_cfg

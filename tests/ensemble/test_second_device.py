@@ -5,7 +5,7 @@ import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
-from isaaclab_sapg.ensemble.evaluation import score_episodes
+from isaaclab_sapg.runner.scoring import score_episodes
 from tests.support.second_device import DEVICE, DeviceTensor, WrongDeviceError, second_device
 from tests.support.toy import EVERYTHING, ToyEnv, make_runner, ppo_cfg, weights
 

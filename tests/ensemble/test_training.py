@@ -4,9 +4,9 @@ import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
-from isaaclab_sapg.ensemble import losses
-from isaaclab_sapg.ensemble.objective import minibatch_loss
-from isaaclab_sapg.ensemble.storage import deal_environments
+from isaaclab_sapg.ensemble.storage.transitions import deal_environments
+from isaaclab_sapg.ensemble.update import losses
+from isaaclab_sapg.ensemble.update.objective import minibatch_loss
 from tests.support.toy import ALGOS, NETWORKS, ToyEnv, action_error, collect, make_runner, minibatches, ppo_cfg, weights
 
 QUICK_EVOLUTION = {"warmup": 0, "interval": 3, "min_episodes": 1, "spread": 0.0}

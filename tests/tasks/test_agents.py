@@ -3,7 +3,7 @@
 import pytest
 from isaaclab_tasks.utils import resolve_task_config
 
-from isaaclab_sapg.cli.experiment import load_experiment
+from isaaclab_sapg.launch.experiment import load_experiment
 from tests.support.sim import TASKS
 from tests.support.toy import ALGOS
 

@@ -9,7 +9,7 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg import EnsembleRunner
-from isaaclab_sapg.cli.experiment import load_experiment
+from isaaclab_sapg.launch.experiment import load_experiment
 from tests.support.robots import PROBE, PUBLIC
 from tests.support.sim import TASKS, place_robot, read, simulated
 

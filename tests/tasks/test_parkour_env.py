@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from isaaclab_sapg.ensemble.storage import deal_environments
+from isaaclab_sapg.ensemble.storage.transitions import deal_environments
 from tests.support.sim import idle, place_object, place_robot, read, simulated
 
 pytestmark = pytest.mark.integration

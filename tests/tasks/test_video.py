@@ -18,7 +18,7 @@ def where(frame, channel):
 
 
 def test_mirror_shows_environment_zero_and_its_goal_in_a_model_of_fixed_size():
-    from isaaclab_sapg.tasks.common.mirror import Mirror
+    from isaaclab_sapg.video.mirror import Mirror
 
     sizes = []
     for num_envs in (1, 9):
@@ -42,8 +42,8 @@ def test_mirror_shows_environment_zero_and_its_goal_in_a_model_of_fixed_size():
 def test_nothing_is_rendered_between_clips(tmp_path, monkeypatch):
     from isaaclab.utils import replace
 
-    from isaaclab_sapg.tasks.common.mirror import Mirror
-    from isaaclab_sapg.tasks.common.video import MirrorRecorder
+    from isaaclab_sapg.video.mirror import Mirror
+    from isaaclab_sapg.video.recorder import MirrorRecorder
 
     with simulated(2, SMALL) as env:
         assert env.video_recorders == []

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.ensemble.run_folder import EVALUATIONS, checkpoint_path
-from isaaclab_sapg.ensemble.storage import LEADER
+from isaaclab_sapg.ensemble.storage.transitions import LEADER
+from isaaclab_sapg.runs.folder import EVALUATIONS, checkpoint_path
 from isaaclab_sapg.validation import InputError
 
 from .runs import Run

@@ -19,7 +19,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import masked_crc32c
 from tensorboard.util.tensor_util import make_ndarray
 
-from isaaclab_sapg.ensemble.run_folder import EVENT_FILES
+from isaaclab_sapg.runs.folder import EVENT_FILES
 
 _HEADER = struct.Struct("<QI")
 """A record is its length, the length's checksum, the event, and the event's checksum."""

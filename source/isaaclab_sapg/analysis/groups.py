@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from isaaclab_sapg.ensemble.recipes import ALGORITHMS, STOCK
-from isaaclab_sapg.trees import is_incidental
+from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, STOCK
+from isaaclab_sapg.runs.sameness import is_incidental
 
 from . import statistics
 from .runs import ESS, RATIO_DEVIATION, Run

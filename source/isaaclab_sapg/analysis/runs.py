@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from isaaclab_sapg.ensemble.checkpoint import DamagedError, read_checkpoint
-from isaaclab_sapg.ensemble.recipes import STOCK, algorithm_with
-from isaaclab_sapg.ensemble.run_folder import EVENT_FILES, PID, STOP_MARKER, checkpoints
-from isaaclab_sapg.ensemble.settings import ALGORITHM_CLASS
+from isaaclab_sapg.ensemble.config.recipes import STOCK, algorithm_with
+from isaaclab_sapg.ensemble.config.settings import ALGORITHM_CLASS
+from isaaclab_sapg.runs.checkpoints import DamagedError, read_checkpoint
+from isaaclab_sapg.runs.description import MANIFEST, read_origin, read_settings
+from isaaclab_sapg.runs.folder import EVENT_FILES, PID, STOP_MARKER, checkpoints
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
-from .description import MANIFEST, read_origin, read_settings
 from .events import Logs, read_logs
 
 STOCK_RETURN = "Train/mean_reward"

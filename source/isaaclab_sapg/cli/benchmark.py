@@ -96,15 +96,15 @@ def run(argv: list[str]) -> None:
     # Each part checks its input when it is planned, so that no mistake waits for the other's measurements.
     plans = {}
     if "learner" in args.parts:
-        from .benchmark_learner import plan_learner
+        from isaaclab_sapg.benchmark.learner import plan_learner
 
         plans["learner"] = plan_learner(args)
     if "physics" in args.parts:
-        from .benchmark_physics import plan_physics
+        from isaaclab_sapg.benchmark.physics import plan_physics
 
         plans["physics"] = plan_physics(args)
     if "train" in args.parts:
-        from .benchmark_train import plan_train
+        from isaaclab_sapg.benchmark.training import plan_train
 
         plans["train"] = plan_train(args)
     hardware = _processor() if args.device == "cpu" else torch.cuda.get_device_name(args.device)

@@ -10,11 +10,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isaaclab_sapg.ensemble.run_folder import EVALUATIONS, explaining_write_errors, write_atomically
+from isaaclab_sapg.launch.replay import Trained, require_writable
+from isaaclab_sapg.runs.folder import EVALUATIONS, explaining_write_errors, write_atomically
 from isaaclab_sapg.validation import InputError, check_range
 
 from .arguments import Parser, add_simulation_flags, count
-from .trained import Trained, require_writable
 
 if TYPE_CHECKING:
     import torch
@@ -52,11 +52,10 @@ def run(argv: list[str]) -> None:
     if args.tolerance is not None and not has_tolerance:
         raise InputError(f"{experiment.task} has no success tolerance to set. Leave --tolerance out.")
 
-    from isaaclab_sapg.ensemble.evaluation import score_episodes
-    from isaaclab_sapg.ensemble.surroundings import load_curriculum_state
-
-    from .clips import filming, side_by_side
-    from .simulation import recorder_cfg, simulate
+    from isaaclab_sapg.launch.simulation import recorder_cfg, simulate
+    from isaaclab_sapg.runner.scoring import score_episodes
+    from isaaclab_sapg.runner.surroundings import load_curriculum_state
+    from isaaclab_sapg.video.clips import filming, side_by_side
 
     video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
     output = args.output or _unused_name(trained.path.parent / EVALUATIONS, trained.path.stem)

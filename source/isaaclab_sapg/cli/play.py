@@ -8,10 +8,10 @@ from itertools import count as endless
 from pathlib import Path
 from typing import Any
 
+from isaaclab_sapg.launch.replay import Trained, require_writable
 from isaaclab_sapg.validation import InputError
 
 from .arguments import Parser, add_simulation_flags, count
-from .trained import Trained, require_writable
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -34,7 +34,7 @@ def run(argv: list[str]) -> None:
     trained.check_policy_id(args.policy_id)
     experiment = trained.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
 
-    from .simulation import recorder_cfg, simulate
+    from isaaclab_sapg.launch.simulation import recorder_cfg, simulate
 
     path, choice = trained.path, trained.selecting(args.policy_id)
     suffix = f"_{args.policy_id}" if args.policy_id else ""

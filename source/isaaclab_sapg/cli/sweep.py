@@ -12,15 +12,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from isaaclab_sapg.analysis.description import read_origin, read_settings
-from isaaclab_sapg.ensemble.recipes import STOCK
-from isaaclab_sapg.ensemble.run_folder import checkpoint_path, checkpoints, is_locked
+from isaaclab_sapg.ensemble.config.recipes import STOCK
+from isaaclab_sapg.runs.description import read_origin, read_settings
+from isaaclab_sapg.runs.folder import checkpoint_path, checkpoints, is_locked
+from isaaclab_sapg.sweep.file import Run, read_runs
+from isaaclab_sapg.sweep.jobs import run_here
 from isaaclab_sapg.validation import InputError
 
 from . import train
 from .arguments import Parser, count
-from .sweep_file import Run, read_runs
-from .sweep_jobs import run_here
 
 _SUBMIT_SCRIPT = Path(__file__).resolve().parents[3] / "docker" / "cluster" / "submit.sh"
 """Where a clone has it. An installed package has none."""
@@ -72,9 +72,8 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
 
     # These imports take seconds, which a mistake in the file's own keys should not wait for.
     from isaaclab_sapg.devices import HAS_GPU
-
-    from .experiment import load_experiment, register_tasks
-    from .training import apply_flags, check_same_experiment, check_source
+    from isaaclab_sapg.launch.experiment import load_experiment, register_tasks
+    from isaaclab_sapg.launch.start_or_resume import apply_flags, check_same_experiment, check_source
 
     checked = set()
     for run, args in zip(runs, requests, strict=True):
@@ -104,7 +103,7 @@ def _blaming(file: Path, run: Path) -> Iterator[None]:
 
 def _state(run: Run) -> str:
     """A run has finished if it was last started with these very arguments, and its last checkpoint is sound."""
-    from isaaclab_sapg.ensemble.checkpoint import read_checkpoint
+    from isaaclab_sapg.runs.checkpoints import read_checkpoint
 
     if is_locked(run.folder):
         return "running"

@@ -6,14 +6,14 @@ import argparse
 import os
 from pathlib import Path
 
-from isaaclab_sapg.analysis.description import algorithm_of
-from isaaclab_sapg.ensemble import signals
-from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, ALGORITHMS, DEFAULT_ALGORITHM, STOCK
-from isaaclab_sapg.ensemble.run_folder import checkpoints
+from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, ALGORITHMS, DEFAULT_ALGORITHM, STOCK
+from isaaclab_sapg.runner import signals
+from isaaclab_sapg.runs.description import algorithm_of
+from isaaclab_sapg.runs.folder import checkpoints
+from isaaclab_sapg.runs.locating import find_checkpoint
 from isaaclab_sapg.validation import InputError, check_choice
 
 from .arguments import Parser, add_simulation_flags, count
-from .runs import find_checkpoint
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -54,7 +54,7 @@ def run(argv: list[str]) -> None:
     source = find_source(args)
     with signals.deferred(*signals.SCHEDULER_SIGNALS * (args.algo != STOCK)):
         # This import takes seconds, which --help and a mistyped flag should not wait for.
-        from .training import train
+        from isaaclab_sapg.launch.start_or_resume import train
 
         train(args, source)
 

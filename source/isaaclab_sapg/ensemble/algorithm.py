@@ -11,26 +11,27 @@ from rsl_rl.storage import RolloutStorage
 from rsl_rl.utils import resolve_obs_groups
 from tensordict import TensorDict
 
+from isaaclab_sapg import distributed
+from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
+from isaaclab_sapg.ensemble.config.settings import check_trainable
+from isaaclab_sapg.ensemble.extensions.discriminator import Discriminator
+from isaaclab_sapg.ensemble.extensions.evolution import Evolution
+from isaaclab_sapg.ensemble.metrics.episodes import Episodes
+from isaaclab_sapg.ensemble.metrics.report import Report
+from isaaclab_sapg.ensemble.models.actor_critic import ActorCritic, States
+from isaaclab_sapg.ensemble.models.folding import Policy
+from isaaclab_sapg.ensemble.storage.pieces import CPU_MICRO_BATCH_SIZE, naming_the_remedy
+from isaaclab_sapg.ensemble.storage.rollout import Rollout
+from isaaclab_sapg.ensemble.storage.rows import Rows, build_rows, normalize_rows, own_targets
+from isaaclab_sapg.ensemble.storage.transitions import LEADER, EnsembleStorage, deal_environments
+from isaaclab_sapg.ensemble.update.compilation import compiled
+from isaaclab_sapg.ensemble.update.minibatches import Step, make_steps
+from isaaclab_sapg.ensemble.update.trainer import Trainer
+from isaaclab_sapg.runner.surroundings import curriculum_state, load_curriculum_state, task_name
+from isaaclab_sapg.runs.checkpoints import FORMAT_VERSION, check_fits, check_format, check_same_network
 from isaaclab_sapg.validation import InputError, NonFiniteError, as_type, check_range
 
-from . import diagnostics, ranks
-from .checkpoint import FORMAT_VERSION, check_fits, check_format, check_same_network
-from .compilation import compiled
-from .convert import parse_train_cfg
-from .discriminator import Discriminator
-from .episodes import Episodes
-from .evolution import Evolution
-from .iteration_report import Report
-from .memory import CPU_MICRO_BATCH_SIZE, naming_the_remedy
-from .minibatches import Step, make_steps
-from .network import ActorCritic, States
-from .optimization import Trainer
-from .policy import Policy
-from .rollout import Rollout
-from .rows import Rows, build_rows, normalize_rows, own_targets
-from .settings import check_trainable
-from .storage import LEADER, EnsembleStorage, deal_environments
-from .surroundings import curriculum_state, load_curriculum_state, task_name
+from .metrics import divergence as diagnostics
 
 
 class Ensemble:
@@ -156,12 +157,12 @@ class Ensemble:
             model.update_normalization(self.storage.observations)
         births = self.evolution.step(self.iteration, self.trainer, self._rng) if self.evolution else []
         self.iteration += 1
-        self.env_steps += self.storage.num_envs * self.storage.step * ranks.world_size()
+        self.env_steps += self.storage.num_envs * self.storage.step * distributed.world_size()
         self.storage.clear()
         self.steps = []
         del self._rollout
 
-        measured = {tag: ranks.averaged(value) for tag, value in self._measured.items()}
+        measured = {tag: distributed.averaged(value) for tag, value in self._measured.items()}
         self.report = report = Report({"Ensemble/env_steps": self.env_steps, **_to_floats(measured)})
         report.add_results(*self.episodes.policy_means())
         report.add_births(births)
@@ -182,14 +183,14 @@ class Ensemble:
 
     def broadcast_parameters(self) -> None:
         """Give every rank rank 0's networks, and its random streams, so that all draw the same follower and child."""
-        sizes = ranks.gathered(self.storage.num_envs)
+        sizes = distributed.gathered(self.storage.num_envs)
         if len(set(sizes)) > 1:
             raise InputError(f"Every rank needs the same number of environments, not {sizes}.")
-        ranks.copy_from_first(self.network)
+        distributed.copy_from_first(self.network)
         if self.discriminator:
-            ranks.copy_from_first(self.discriminator.model)
+            distributed.copy_from_first(self.discriminator.model)
         for rng in (self._rng, self._probe_rng):
-            rng.set_state(ranks.gathered(rng.get_state())[0])
+            rng.set_state(distributed.gathered(rng.get_state())[0])
 
     def eval_mode(self) -> None:
         """Freeze the normalisers."""

@@ -11,7 +11,7 @@ from isaaclab.utils.math import sample_uniform
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import floored, place, set_joints, weighted
-from isaaclab_sapg.tasks.common.markers import Marker, arrow
+from isaaclab_sapg.video.markers import Marker, arrow
 
 from .env_cfg import AnymalEnvCfg
 

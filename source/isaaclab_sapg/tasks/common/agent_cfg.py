@@ -13,8 +13,8 @@ from isaaclab.utils import configclass
 from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg, RslRlRNNModelCfg
 
 from isaaclab_sapg.devices import DEFAULT_DEVICE
-from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, ALGORITHMS, PAPER_ENVS, PAPER_MINIBATCH_STEPS, STOCK
-from isaaclab_sapg.ensemble.settings import AlgorithmCfg
+from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, ALGORITHMS, PAPER_ENVS, PAPER_MINIBATCH_STEPS, STOCK
+from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
 from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import as_type
 

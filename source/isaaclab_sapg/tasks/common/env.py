@@ -15,9 +15,10 @@ from isaaclab.envs.common import VecEnvStepReturn
 from isaaclab_sapg.devices import HAS_GPU, check_device, check_no_gpu_is_missed
 from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.validation import naming_the_simulators_remedy
+from isaaclab_sapg.video.cfg import MIRROR_SOURCE
+from isaaclab_sapg.video.recorder import MirrorRecorder
 
-from .env_cfg import MIRROR_SOURCE, TaskEnvCfg
-from .video import MirrorRecorder
+from .env_cfg import TaskEnvCfg
 
 logger = logging.getLogger(__name__)
 

@@ -11,45 +11,12 @@ from isaaclab_newton.physics import NewtonCfg
 from isaaclab_tasks.utils import preset
 
 from isaaclab_sapg.devices import HAS_GPU
-from isaaclab_sapg.revisions import REVISION
+from isaaclab_sapg.runs.revisions import REVISION
 from isaaclab_sapg.validation import check_range, check_settings
+from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, VideoCameraCfg
 
 _READ_BY_TASKS = ("ArticulationCfg", "RigidObjectCfg", "ContactSensorCfg", "JointWrenchSensorCfg", "TerrainImporterCfg")
 """Parts of a scene with these types cannot be removed. Scenery can."""
-
-MIRROR_SOURCE = "sensor:mirror"
-"""The video source that stands for this package's own camera."""
-
-MIRROR_RECORDER_CFG = VideoRecorderCfg(source=MIRROR_SOURCE, video_length=300, video_interval=10_000, frame_stride=2)
-
-
-@configclass
-class VideoCameraCfg:
-    """The camera that films environment 0."""
-
-    eye: tuple[float, float, float] = (2.0, -2.0, 1.5)
-    """Position [m], from the environment's origin or from the followed asset."""
-
-    lookat: tuple[float, float, float] = (0.0, 0.0, 0.5)
-    """The point in the middle of the picture [m], in the same frame."""
-
-    follow: str | None = None
-    """Name of a scene asset that the camera moves with."""
-
-    floor_grid: bool = False
-    """Whether to draw 1 m squares at z = 0, which show how fast a followed asset moves."""
-
-    fov: float = 40.0
-    """Vertical field of view [deg]."""
-
-    resolution: tuple[int, int] = (640, 480)
-    """Width and height [px]."""
-
-    def validate_config(self) -> None:
-        if any(pixels < 2 or pixels % 2 for pixels in self.resolution):
-            raise ValueError(f"env.video_camera.resolution must be two positive even numbers, not {self.resolution}.")
-        if not 0 < self.fov < 180:
-            raise ValueError(f"env.video_camera.fov must be between 0 and 180 degrees, not {self.fov}.")
 
 
 @configclass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gymnasium as gym
 
-from isaaclab_sapg.ensemble.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
+from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
 
 
 def register_task(name: str, package: str, env_class: str) -> None:

@@ -11,7 +11,7 @@ from isaaclab.utils.math import quat_from_euler_xyz, sample_uniform, wrap_to_pi
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, place, set_joints
-from isaaclab_sapg.tasks.common.markers import Marker, ball
+from isaaclab_sapg.video.markers import Marker, ball
 
 from .env_cfg import FrankaPushEnvCfg, FrankaStackEnvCfg
 from .rules import Layout, push_rule, stack_rule

@@ -9,12 +9,13 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 
-from isaaclab_sapg.ensemble.recipes import PAPER_ENVS
+from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
 from isaaclab_sapg.tasks.common import scene_cfg
-from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg, VideoCameraCfg
-from isaaclab_sapg.tasks.common.markers import GOAL_COLOR
+from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
 from isaaclab_sapg.validation import check_settings
+from isaaclab_sapg.video.cfg import VideoCameraCfg
+from isaaclab_sapg.video.markers import GOAL_COLOR
 
 TABLE_TOP = 1.025
 _LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=384), "env_spacing": 2.5}

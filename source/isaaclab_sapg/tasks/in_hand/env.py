@@ -19,7 +19,7 @@ from isaaclab_tasks.core.reorient.utils import randomize_rotation
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, limit_spin, place, set_joints, weighted
-from isaaclab_sapg.tasks.common.markers import Marker, face_patches, goal_box
+from isaaclab_sapg.video.markers import Marker, face_patches, goal_box
 
 from .env_cfg import InHandEnvCfg
 

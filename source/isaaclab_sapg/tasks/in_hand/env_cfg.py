@@ -12,12 +12,13 @@ from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 from scipy.spatial.transform import Rotation
 
-from isaaclab_sapg.ensemble.recipes import PAPER_ENVS
+from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
 from isaaclab_sapg.physics.presets import by_engine, speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
-from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg, VideoCameraCfg
+from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
 from isaaclab_sapg.validation import check_settings
+from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 _LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=384), "env_spacing": 1.5}
 _SHADOW_TORQUES = {

@@ -19,7 +19,7 @@ from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, limit_spin, place, resampled, set_joints
-from isaaclab_sapg.tasks.common.markers import Marker, ball, face_patches, goal_box
+from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
 
 from .env_cfg import KukaEnvCfg
 from .objects import object_pool

@@ -7,11 +7,12 @@ from typing import Any
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass, replace
 
-from isaaclab_sapg.ensemble.recipes import PAPER_ENVS
-from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg, VideoCameraCfg
+from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
+from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
 from isaaclab_sapg.tasks.common.scene_cfg import simulation
 from isaaclab_sapg.validation import check_choice, check_range, check_settings
+from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 from .objects import FAMILIES
 from .rules_cfg import CurriculumCfg, GoalCfg, RandomForceCfg, ResetCfg, RewardCfg

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from isaaclab_sapg.ensemble.ranks import averaged
+from isaaclab_sapg.distributed import averaged
 
 if TYPE_CHECKING:
     from .env_cfg import CurriculumCfg, KukaEnvCfg

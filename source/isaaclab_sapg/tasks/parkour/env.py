@@ -11,7 +11,7 @@ from isaaclab.utils.math import euler_xyz_from_quat, sample_uniform
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, place, resampled, set_joints
-from isaaclab_sapg.tasks.common.markers import Marker, ball
+from isaaclab_sapg.video.markers import Marker, ball
 
 from .course import Course
 from .env_cfg import ParkourEnvCfg

@@ -1,0 +1,1 @@
+"""Learners to compare the ensembles with."""

@@ -1,0 +1,1 @@
+"""Measurements of the learner, the physics backends and the whole loop."""

@@ -1,0 +1,78 @@
+"""``sapg benchmark learner``. It needs only torch, tensordict and rsl_rl."""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+from collections.abc import Callable
+from statistics import mean, median
+from typing import Any
+
+import torch
+
+from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
+from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS, STOCK
+from isaaclab_sapg.ensemble.config.settings import check_trainable
+from isaaclab_sapg.launch.overrides import as_tree
+from isaaclab_sapg.validation import check_choice, check_key
+
+from .contestants import LEARNERS, SHAPES, Contestant, Times, train_cfg
+from .isolation import isolated, peak_memory
+
+_M_MMAP_THRESHOLD = -3
+
+
+def plan_learner(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]:
+    """Check the arguments, and return the function that measures."""
+    pairs = (override.partition("=")[::2] for override in args.overrides if override.startswith("agent."))
+    changes = as_tree({key.removeprefix("agent."): text for key, text in pairs})
+    for key in changes:
+        check_key("agent", key, ("algorithm", "actor", "critic", "torch_compile_mode"))
+    cases = []
+    for shape in args.shapes or SHAPES:
+        check_choice("--shapes", shape, SHAPES)
+        for num_envs in args.num_envs or [SHAPES[shape].cpu_envs if args.device == "cpu" else PAPER_ENVS]:
+            cfgs = {}
+            for learner in args.learners or LEARNERS:
+                check_choice("--learners", learner, LEARNERS)
+                cfgs[learner] = cfg = train_cfg(SHAPES[shape], learner, changes)
+                if learner != STOCK:
+                    parsed = parse_train_cfg(cfg)
+                    check_trainable(parsed.algorithm, num_envs, cfg["num_steps_per_env"], parsed.is_recurrent)
+            cases.append((shape, num_envs, cfgs))
+    return lambda: [row for case in cases for row in _measure(*case, args)]
+
+
+def _measure(shape: str, num_envs: int, cfgs: dict[str, Any], args: argparse.Namespace) -> list[dict[str, Any]]:
+    print(f"Measuring the {shape} shape with {num_envs} environments", flush=True)
+    rows: dict[str, dict[str, Any]] = {name: {"shape": shape, "envs": num_envs, "learner": name} for name in cfgs}
+    if args.only != "memory":
+        times = isolated(_race, shape, cfgs, num_envs, args.device, args.iterations)
+        for name, laps in times.items():
+            rows[name] |= {"rollout_s": median(t.rollout for t in laps), "update_s": median(t.update for t in laps)}
+            if STOCK in times:  # Round by round, because neighbours in time share the machine's load.
+                rounds = zip(laps, times[STOCK], strict=True)
+                rows[name]["time_over_stock"] = median(
+                    (a.rollout + a.update) / (b.rollout + b.update) for a, b in rounds
+                )
+            rows[name]["diagnostics_%"] = 100 * mean(t.diagnostics / (t.rollout + t.update) for t in laps)
+    if args.only != "time":
+        for name, cfg in cfgs.items():
+            rows[name]["peak_MB"] = isolated(_memory, shape, cfg, num_envs, args.device)
+    return list(rows.values())
+
+
+def _race(shape: str, cfgs: dict[str, Any], num_envs: int, device: str, iterations: int) -> dict[str, list[Times]]:
+    """The learners take turns, one iteration each. The first round warms up."""
+    torch.backends.cuda.matmul.allow_tf32 = True  # As Isaac Lab trains.
+    contestants = {name: Contestant(SHAPES[shape], cfg, num_envs, device) for name, cfg in cfgs.items()}
+    rounds = [{name: contestant.iterate() for name, contestant in contestants.items()} for _ in range(1 + iterations)]
+    return {name: [times[name] for times in rounds[1:]] for name in cfgs}
+
+
+def _memory(shape: str, cfg: dict[str, Any], num_envs: int, device: str) -> float:
+    if device == "cpu":  # Freed tensors go back to the system at once, so resident memory follows the live ones.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**16)
+    before = peak_memory(device)
+    Contestant(SHAPES[shape], cfg, num_envs, device).iterate()
+    return peak_memory(device) - before

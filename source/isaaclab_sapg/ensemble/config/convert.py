@@ -1,0 +1,103 @@
+"""Turns an rsl_rl PPO training config into an ensemble's."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from isaaclab_sapg.ensemble.update.compilation import COMPILE_MODES
+from isaaclab_sapg.trees import flattened, merged
+from isaaclab_sapg.validation import InputError, as_type, check_choice, check_range
+
+from .model_settings import ModelCfg, parse_model, rsl_rl_class
+from .recipes import ALGORITHMS, DEFAULT_ALGORITHM
+from .settings import ALGORITHM_CLASS, AlgorithmCfg, parse_algorithm
+
+# A setting that is 0, the settings that this leaves without effect, and the algorithm that switches it on.
+_SWITCHES = (
+    ("evolution.num_replaced", "evolution.", "epo or ecpo"),
+    ("coupling.beta", ("coupling.temperature", "coupling.fraction"), "cpo or ecpo"),
+    ("discriminator.reward_scale", "discriminator.", None),
+)
+
+
+class TrainCfg(NamedTuple):
+    """The checked parts of a training config that define the learner."""
+
+    algorithm: AlgorithmCfg
+    actor: ModelCfg
+    critic: ModelCfg | None
+    """None with a shared trunk."""
+
+    @property
+    def is_recurrent(self) -> bool:
+        return self.actor.is_recurrent or (self.critic is not None and self.critic.is_recurrent)
+
+
+def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **settings: Any) -> dict[str, Any]:
+    """Return a new training config that runs ``algo`` with the networks and PPO settings of ``ppo_cfg``.
+
+    Args:
+        ppo_cfg: An rsl_rl training dict. It is left unchanged.
+        algo: ``ppo``, ``sapg``, ``epo``, ``cpo`` or ``ecpo``.
+        **settings: Keys of ``cfg["algorithm"]``. Dicts are merged key by key.
+
+    Raises:
+        ValueError: If a setting is unknown, out of range or without effect, or a feature is not supported.
+    """
+    check_choice("The algorithm", algo, ALGORITHMS)
+    if not isinstance(ppo_cfg, Mapping) or not isinstance(ppo_cfg.get("algorithm"), Mapping):
+        raise InputError(
+            "Expected an rsl_rl training dict with an 'algorithm' entry. Call to_dict() on a config class."
+        )
+    cfg = copy.deepcopy(dict(ppo_cfg))
+    if cfg["algorithm"].get("class_name") == ALGORITHM_CLASS:
+        raise InputError("This config is already an ensemble's. Convert the PPO config, or edit cfg['algorithm'].")
+    rsl_rl_class("algorithm.class_name", cfg["algorithm"].get("class_name", "PPO"), ("PPO",))
+    for changes in ({"class_name": ALGORITHM_CLASS}, ALGORITHMS[algo], settings):
+        cfg["algorithm"] = merged(cfg["algorithm"], changes)
+    algorithm = parse_train_cfg(cfg).algorithm
+    check_choices_apply(algo, algorithm, flattened(settings))
+    cfg["algorithm"] = asdict(algorithm)
+    # The algorithm checks once per iteration, also for infinities, and names the environment.
+    cfg["check_for_nan"] = False
+    return cfg
+
+
+def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
+    """Check an ensemble's training config, as far as that needs no environment."""
+    algorithm = parse_algorithm(cfg["algorithm"])
+    for key in ("num_steps_per_env", "save_interval", "keep_last"):
+        if key in cfg and (key, cfg[key]) != ("keep_last", None):
+            check_range(key, as_type(key, cfg[key], int), least=1)
+    if cfg.get("torch_compile_mode") is not None:
+        check_choice("torch_compile_mode", cfg["torch_compile_mode"], COMPILE_MODES)
+    if algorithm.shared_trunk:
+        check_same_observations(cfg.get("obs_groups") or {})
+    return TrainCfg(
+        algorithm, parse_model(cfg, "actor"), None if algorithm.shared_trunk else parse_model(cfg, "critic")
+    )
+
+
+def check_same_observations(obs_groups: Mapping[str, list[str]]) -> None:
+    """Refuse a privileged critic, which cannot share the actor's trunk."""
+    actor, critic = obs_groups.get("actor"), obs_groups.get("critic")
+    if actor and critic and list(actor) != list(critic):
+        raise InputError(
+            f"algorithm.shared_trunk gives the critic the actor's observations {actor}, but obs_groups asks for"
+            f" {critic}. Turn shared_trunk off."
+        )
+
+
+def check_choices_apply(algo: str, cfg: AlgorithmCfg, chosen: Collection[str]) -> None:
+    """Refuse keys that the user set, listed in ``chosen``, but that ``algo`` would ignore or that contradict it."""
+    if algo == "ppo" and cfg.num_policies != 1:
+        raise InputError(f"ppo has one policy, not algorithm.num_policies={cfg.num_policies}. Use sapg.")
+    for switch, dependents, algos in _SWITCHES:
+        idle = [key for key in chosen if key.startswith(dependents)]
+        if idle and switch not in chosen and attrgetter(switch)(cfg) == 0:
+            remedy = f"Set that too, or use {algos}." if algos else "Set that too."
+            raise InputError(f"algorithm.{idle[0]} has no effect while algorithm.{switch} is 0. {remedy}")

@@ -1,0 +1,120 @@
+"""EPO's genetic step: the worst followers' latents are replaced by children of the others."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+
+from isaaclab_sapg.distributed import summed
+from isaaclab_sapg.ensemble.config.settings import EvolutionCfg
+from isaaclab_sapg.ensemble.update.trainer import Trainer
+
+
+class Birth(NamedTuple):
+    """One replacement."""
+
+    iteration: int
+    generation: int
+    child: int
+    """The policy that was replaced."""
+    parent_a: int
+    parent_b: int
+
+
+def spread_triggers(fitness: torch.Tensor, spread: float) -> bool:
+    """Return whether max f - min f > γ_e |median f| (EPO eq. 3, extended to a negative median)."""
+    return bool(fitness.max() - fitness.min() > spread * fitness.quantile(0.5).abs())
+
+
+def crossover_shares(kind: str, fitness_a: float, fitness_b: float, size: int, rng: torch.Generator) -> torch.Tensor:
+    """Return the first parent's share of each element of the child. Shape ``[size]``. Fitness is at least 0."""
+    if kind == "uniform":
+        return (torch.rand(size, generator=rng) < 0.5).float()
+    weighted = kind == "fitness_weighted" and fitness_a + fitness_b > 0
+    return torch.full((size,), fitness_a / (fitness_a + fitness_b) if weighted else 0.5)
+
+
+class Evolution:
+    """Measures fitness over consecutive windows that are common to all followers, and breeds at their ends.
+
+    A window closes once it has lasted ``interval`` iterations and every follower has ``min_episodes`` in it.
+    The shared network keeps improving, so nothing older ever counts.
+    """
+
+    def __init__(self, cfg: EvolutionCfg, policy_ids: torch.Tensor, num_policies: int) -> None:
+        self.cfg = cfg
+        self.generation = 0
+        self.lineage: list[Birth] = []
+        self._policy_ids = policy_ids
+        self._totals = torch.zeros(2, num_policies, dtype=torch.float64, device=policy_ids.device)
+        """Each policy's sum of fitness, and number of episodes, in the open window and on all ranks."""
+        self._recent = torch.zeros_like(self._totals)
+        """The same for this iteration and this rank."""
+        self._window_length = 0
+        self.is_eligible = torch.ones_like(policy_ids, dtype=torch.bool)
+        """Whether each environment's running episode began after the last generation."""
+
+    def record(self, dones: torch.Tensor, finished: torch.Tensor, fitness: torch.Tensor) -> None:
+        """Count one step. ``finished`` marks the ``dones`` that ended a whole episode. All are ``[N]``."""
+        counted = finished & self.is_eligible & fitness.isfinite()
+        scores = torch.stack((torch.where(counted, fitness, 0.0), counted)).double()
+        self._recent = self._recent.index_add(1, self._policy_ids, scores)
+        self.is_eligible = self.is_eligible | dones
+
+    def step(self, iteration: int, trainer: Trainer, rng: torch.Generator) -> list[Birth]:
+        """End the iteration with this index, and breed if it is time. Return the replacements, worst first."""
+        self._totals, self._recent = self._totals + summed(self._recent), torch.zeros_like(self._recent)
+        self._window_length += 1
+        if self._window_length < self.cfg.interval:
+            return []
+        sums, episodes = self._totals[:, 1:].cpu()
+        if episodes.min() < self.cfg.min_episodes:
+            return []
+        self._totals, self._window_length = torch.zeros_like(self._totals), 0
+        fitness = sums / episodes
+        if iteration + 1 < self.cfg.warmup or not spread_triggers(fitness, self.cfg.spread):
+            return []
+        self.generation += 1
+        births = self._breed(fitness, iteration, trainer, rng)
+        self.lineage += births
+        # A child's running episodes are not its own. Dropping only those would leave it with shorter and later
+        # episodes than its rivals, so everyone's are dropped.
+        self.is_eligible = torch.zeros_like(self.is_eligible)
+        return births
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "generation": self.generation,
+            "lineage": [birth._asdict() for birth in self.lineage],
+            "totals": self._totals.clone(),
+            "window_length": self._window_length,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.generation = state["generation"]
+        self.lineage = [Birth(**birth) for birth in state["lineage"]]
+        self._totals = state["totals"].to(self._totals)
+        self._window_length = state["window_length"]
+
+    @torch.no_grad()
+    def _breed(self, fitness: torch.Tensor, iteration: int, trainer: Trainer, rng: torch.Generator) -> list[Birth]:
+        """``fitness[j - 1]`` is follower j's. Tables are written in place, so the optimiser keeps training them."""
+        cfg, latents, stds = self.cfg, trainer.network.latent_tables(), trainer.network.std_tables()
+        shuffled = torch.randperm(len(fitness), generator=rng)  # Ties are broken at random.
+        ranking = shuffled[fitness[shuffled].argsort(stable=True)] + 1
+        children, elites = ranking[: cfg.num_replaced].tolist(), ranking[cfg.num_replaced :]
+        merit = (fitness - fitness.min().clamp(max=0)).tolist()
+        births = []
+        for child in children:
+            a, b = elites[torch.randperm(len(elites), generator=rng)[:2]].tolist()
+            shares = crossover_shares(cfg.crossover, merit[a - 1], merit[b - 1], latents[0].shape[1], rng)
+            for table in latents:
+                mutation = cfg.mutation_std * torch.randn(table.shape[1], generator=rng)
+                table[child] = table[b].lerp(table[a], shares.to(table)) + mutation.to(table)
+            for table in stds:
+                table[child] = (table[a] + table[b]) / 2
+            births.append(Birth(iteration, self.generation, child, a, b))
+        for table in (*latents, *stds):
+            trainer.forget_rows(table, children)
+        return births

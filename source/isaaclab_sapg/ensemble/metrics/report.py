@@ -1,0 +1,48 @@
+"""What an iteration has to tell, as plain numbers."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from dataclasses import dataclass, field
+
+import torch
+
+from isaaclab_sapg.ensemble.extensions.evolution import Birth
+from isaaclab_sapg.ensemble.storage.transitions import LEADER
+
+
+@dataclass
+class Report:
+    scalars: dict[str, float] = field(default_factory=dict)
+    """By tag. Their number does not depend on the number of policies."""
+    per_policy: dict[str, list[float]] = field(default_factory=dict)
+    """Each policy's return and task metrics. NaN until it has finished an episode."""
+    leader_coverage: float = 0.0
+    """The share of the leader's environments that have finished one."""
+    kl_matrix: torch.Tensor | None = None
+    """``[M, M]``, on the host, in the iterations that measure it."""
+    births: list[Birth] = field(default_factory=list)
+
+    def add_results(self, per_policy: dict[str, torch.Tensor], leader_coverage: float) -> None:
+        """Take each policy's episode results, and summarise them as the leader's and the followers' range."""
+        self.leader_coverage = leader_coverage
+        self.per_policy = {name: means.tolist() for name, means in per_policy.items()}
+        for name, means in self.per_policy.items():
+            if not math.isnan(means[LEADER]):
+                self.scalars[f"Ensemble/leader_{name}"] = means[LEADER]
+            if followers := [mean for mean in means[1:] if not math.isnan(mean)]:
+                for label, pick in (("min", min), ("median", statistics.median), ("max", max)):
+                    self.scalars[f"Followers/{name}_{label}"] = pick(followers)
+
+    def add_kl_matrix(self, matrix: torch.Tensor) -> None:
+        """Take the divergences between policies."""
+        self.kl_matrix = matrix.cpu()
+        self.scalars["Ensemble/kl_to_leader"] = self.kl_matrix[1:, LEADER].mean().item()
+        self.scalars["Ensemble/kl_max"] = self.kl_matrix.max().item()
+
+    def add_births(self, births: list[Birth]) -> None:
+        """Take a generation's replacements. The scalars show the worst follower's."""
+        self.births = births
+        if births:
+            self.scalars |= {f"Evolution/{key}": getattr(births[0], key) for key in ("child", "parent_a", "parent_b")}

@@ -1,0 +1,1 @@
+"""rsl_rl's models as populations of policies, and back."""

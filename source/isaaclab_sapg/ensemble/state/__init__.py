@@ -1,0 +1,1 @@
+"""What a checkpoint holds, in this package's formats and in rsl_rl's."""

@@ -1,0 +1,1 @@
+"""The rollout, and the training rows that index it."""

@@ -1,0 +1,73 @@
+"""rsl_rl's rollout storage, tagged with the policy behind each transition."""
+
+from __future__ import annotations
+
+import torch
+from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+
+from isaaclab_sapg.ensemble.models.actor_critic import States
+from isaaclab_sapg.validation import NonFiniteError
+
+LEADER = 0
+
+_HUGE = 1e15
+"""Beyond this a value counts as infinite, because sums of its squares overflow float32."""
+
+
+def deal_environments(num_envs: int, num_policies: int) -> torch.Tensor:
+    """Return each environment's policy, shape ``[N]``: equal blocks, shuffled the same way in every run.
+
+    Environment 0 is the leader's. The shuffle matters because simulators lay terrains out in ranges and deal
+    objects in rotation, so a regular split would give each policy a different task.
+    """
+    order = torch.randperm(num_envs - 1, generator=torch.Generator().manual_seed(0)) + 1
+    return torch.cat((order.new_zeros(1), order)) % num_policies
+
+
+class EnsembleStorage(RolloutStorage):
+    """One window of ``T`` steps from each of ``N`` environments.
+
+    Rewards are stored as the environment gave them, apart from the time-out flags, because the bootstrap depends
+    on which policy a row trains. Recurrent states are kept for the window's start only.
+    """
+
+    def __init__(
+        self, policy_ids: torch.Tensor, num_steps: int, obs: TensorDict, num_actions: int, device: str
+    ) -> None:
+        super().__init__("rl", len(policy_ids), num_steps, obs, [num_actions], device)
+        self.policy_ids = policy_ids.to(device).expand(num_steps, -1)
+        """``[T, N]``: the policy that chose each action."""
+        self.time_outs = torch.zeros_like(self.dones, dtype=torch.bool)
+        self.start_states: States = []
+
+    def add_step(self, transition: RolloutStorage.Transition, time_outs: torch.Tensor | None) -> None:
+        """Append one transition for every environment."""
+        self.add_transition(transition)
+        if time_outs is None:
+            self.time_outs[self.step - 1].zero_()
+        else:
+            self.time_outs[self.step - 1].copy_(time_outs.view(-1, 1))
+
+    def check_finite(self, last_obs: TensorDict) -> None:
+        """Raise :class:`NonFiniteError`, naming the earliest culprit, if the environment sent a NaN or infinity."""
+        # Each entry has a name, steps [T, N, ...] and a start in half steps. A reward comes just after the next
+        # observation, so that the observation is named when both are bad.
+        series = [("the reward", self.rewards, 3)]
+        for key, steps in self.observations.items():
+            name = f"observation group '{key}'"
+            series += [(name, steps, 0), (name, last_obs[key][None], 2 * self.step)]
+        extremes = torch.stack([torch.stack(torch.aminmax(steps.float())) for _, steps, _ in series])
+        if (extremes.abs() < _HUGE).all():
+            return
+        faults = []
+        for name, steps, start in series:
+            bad = ~(steps.float().abs() < _HUGE).reshape(*steps.shape[:2], -1).all(dim=-1)
+            if bad.any():
+                step, env = bad.nonzero()[0].tolist()
+                faults.append((start + 2 * step, env, name))
+        _, env, name = min(faults)
+        raise NonFiniteError(
+            f"Environment {env} returned NaN or infinity in {name}. Training stopped before that reached the network."
+            " Make the environment reset when its simulation diverges."
+        )

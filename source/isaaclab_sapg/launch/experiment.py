@@ -1,0 +1,228 @@
+"""Turns a task, an algorithm and overrides into checked configs, before any simulator starts."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.metadata
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+import gymnasium as gym
+from isaaclab.cli import load_external_tasks
+from isaaclab.envs import ManagerBasedRLEnvCfg
+from isaaclab.utils import to_dict, validate
+from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
+from isaaclab_tasks.utils import load_cfg_from_registry, resolve_task_config
+from isaaclab_tasks.utils.hydra import collect_presets
+
+import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
+from isaaclab_sapg.devices import check_device, resolve_device
+from isaaclab_sapg.ensemble.config.convert import check_choices_apply, parse_train_cfg, to_ensemble
+from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, STOCK
+from isaaclab_sapg.ensemble.config.settings import ALGORITHM_CLASS
+from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
+from isaaclab_sapg.trees import merged
+from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
+
+from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
+from .overrides import apply_override, as_tree, parse_value
+
+DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
+_SELECTORS = ("presets", "physics", "renderer")
+_SIZES = {"cpu", "paper"}
+
+
+@dataclass
+class Experiment:
+    """Everything that defines a run."""
+
+    task: str
+    algo: str
+    agent: str
+    """The registry key of the agent config that ``train_cfg`` is made from."""
+    overrides: list[str]
+    """As given, plus the size preset if one was chosen for the user."""
+    env_cfg: Any
+    train_cfg: dict[str, Any]
+    notice: str | None
+    """A line for the user about a choice made for them."""
+
+
+def load_experiment(
+    task: str, algo: str, agent: str | None, overrides: list[str], device: str | None, play: bool = False
+) -> Experiment:
+    """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range."""
+    check_choice("--algo", algo, ALGO_CHOICES)
+    wants_native = NATIVE_PRESET in _selected_names(overrides)
+    device = resolve_device(device or ("cpu" if wants_native else None))
+    task = task.split(":")[-1]
+    agent = _agent_key(task, algo, agent)
+    with contextlib.redirect_stdout(io.StringIO()):
+        groups = _preset_groups(task, agent)
+        selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
+        names = _selected_names(overrides)
+        notice = None
+        if _offers_sizes(groups) and not names & _SIZES:
+            size = "presets=cpu" if device == "cpu" else "presets=paper"
+            selections, overrides = [size, *selections], [size, *overrides]
+            if device == "cpu":
+                notice = "Running without a GPU, so presets=cpu applies: fewer environments and a smaller network."
+        with _as_input_error():
+            env_cfg, agent_cfg = resolve_task_config(task, agent, play_mode=play, overrides=selections)
+
+    env_cfg.sim.device = device
+    chose_physics = any(names & choices.keys() for path, choices in groups.items() if "physics" in path)
+    if wants_native or (device == "cpu" and not chose_physics):
+        use_native_mujoco(env_cfg, asked=wants_native)
+    for key, text in settings.items():
+        if key.startswith("env."):
+            apply_override(env_cfg, key, text)
+    agent_settings = {key: text for key, text in settings.items() if key.startswith("agent.")}
+    _check_env(env_cfg)
+    check_native_mujoco(env_cfg)
+    train_cfg = _train_cfg(agent_cfg, algo, agent_settings, device, env_cfg)
+    return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
+
+
+def register_tasks(callback: str | None) -> None:
+    """Load the tasks of installed extensions, and those that the function ``module.name`` registers."""
+    load_external_tasks()
+    if callback:
+        try:
+            function = resolve_name(callback)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"--external_callback {callback} cannot be imported: {error}") from None
+        function()
+
+
+def has_sizes(task: str, algo: str) -> bool:
+    """Whether the task offers ``presets=cpu`` and ``presets=paper``."""
+    task = task.split(":")[-1]
+    with contextlib.redirect_stdout(io.StringIO()):
+        return _offers_sizes(_preset_groups(task, _agent_key(task, algo, None)))
+
+
+def _offers_sizes(groups: dict[str, dict[str, Any]]) -> bool:
+    return all(any(size in choices for choices in groups.values()) for size in _SIZES)
+
+
+def _agent_key(task: str, algo: str, agent: str | None) -> str:
+    """Prefer the task's own settings for the algorithm to converting its PPO config."""
+    if task not in gym.registry:
+        tasks = [name for name, spec in gym.registry.items() if "env_cfg_entry_point" in spec.kwargs]
+        raise InputError(f"There is no task '{task}'. {suggest(task, tasks)}")
+    keys = [key for key in gym.spec(task).kwargs if key.startswith("rsl_rl")]
+    if not keys:
+        raise InputError(f"Task '{task}' has no rsl_rl config. Register one as {DEFAULT_AGENT}.")
+    own = f"rsl_rl_{algo}_cfg_entry_point"
+    agent = agent or (own if own in keys else DEFAULT_AGENT)
+    check_choice("--agent", agent, keys)
+    return agent
+
+
+def _preset_groups(task: str, agent: str) -> dict[str, dict[str, Any]]:
+    """Return the alternatives of every setting that has presets, by its key."""
+    cfgs = {"env": load_cfg_from_registry(task, "env_cfg_entry_point"), "agent": load_cfg_from_registry(task, agent)}
+    return {
+        f"{root}.{path}".rstrip("."): choices
+        for root, cfg in cfgs.items()
+        for path, choices in collect_presets(cfg).items()
+    }
+
+
+def _selected_names(overrides: list[str]) -> set[str]:
+    """Return the names of the presets that the overrides select."""
+    pairs = (override.partition("=")[::2] for override in overrides)
+    return {name.strip() for key, text in pairs if key in (*_SELECTORS, "env.sim.physics") for name in text.split(",")}
+
+
+def _sort_overrides(overrides: list[str], groups: dict[str, dict[str, Any]]) -> tuple[list[str], dict[str, str]]:
+    """Return the overrides that select presets, and those that set values."""
+    selections, settings = [], {}
+    for override in overrides:
+        key, _, text = override.partition("=")
+        if key in _SELECTORS:
+            choices = {name for path, group in groups.items() for name in group if key == "presets" or key in path}
+            for name in text.split(","):
+                check_choice(key, name.strip(), sorted(choices - {"default"}) or ["default"])
+            selections.append(override)
+        elif text in groups.get(key, ()):
+            selections.append(override)
+        elif key.startswith(("env.", "agent.")):
+            settings[key] = text
+        else:
+            starts = [*_SELECTORS, f"env.{key.partition('.')[2] or key}", f"agent.{key.partition('.')[2] or key}"]
+            raise InputError(f"There is no setting {key}. {suggest(key, starts)}")
+    return selections, settings
+
+
+def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str, env_cfg: Any) -> dict[str, Any]:
+    """Apply the overrides, and convert the config unless it is an ensemble's already or is to stay stock."""
+    prefix = "agent.algorithm."
+    chosen = {key.removeprefix(prefix): text for key, text in settings.items() if key.startswith(prefix)}
+    agent_cfg.device = device
+    for key, text in settings.items():
+        if key == "agent.torch_compile_mode":  # Isaac Lab's type lacks the CUDA-graph modes. The learner checks it.
+            agent_cfg.torch_compile_mode = parse_value(text)
+        elif algo == STOCK or not key.startswith(prefix):
+            apply_override(agent_cfg, key, text)
+    for name in ("actor", "critic", "algorithm"):
+        if getattr(agent_cfg, name, True) is None:
+            raise InputError(f"agent.{name} cannot be none. Set its keys instead.")
+    cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
+    _check_obs_groups(env_cfg, cfg)
+    check_device(cfg["device"])
+    changes = as_tree(chosen)
+    is_ensemble = cfg["algorithm"].get("class_name") == ALGORITHM_CLASS
+    if algo == STOCK:
+        if is_ensemble or cfg["class_name"] != "OnPolicyRunner":
+            raise InputError("--algo stock needs a config for rsl_rl's own PPO. Name one with --agent.")
+    elif is_ensemble:
+        cfg["algorithm"] = merged(cfg["algorithm"], changes)
+        check_choices_apply(algo, parse_train_cfg(cfg).algorithm, chosen)
+    else:
+        cfg = to_ensemble(cfg, algo, **changes)
+        if "agent.experiment_name" not in settings:
+            cfg["experiment_name"] += f"_{algo}"
+    idle = [key for key in settings if key.startswith("agent.critic.")]
+    if idle and cfg["algorithm"].get("shared_trunk"):
+        raise InputError(f"{idle[0]} has no effect with a shared trunk. Add {prefix}shared_trunk=false.")
+    check_range("agent.max_iterations", cfg["max_iterations"], least=1)
+    if cfg["clip_actions"] is not None:
+        check_range("agent.clip_actions", cfg["clip_actions"], above=0)
+    return cfg
+
+
+def _check_env(env_cfg: Any) -> None:
+    check_device(env_cfg.sim.device)
+    check_range("env.scene.num_envs", env_cfg.scene.num_envs, least=1)
+    check_range("env.decimation", env_cfg.decimation, least=1)
+    check_range("env.sim.dt", env_cfg.sim.dt, above=0)
+    check_range("env.episode_length_s", env_cfg.episode_length_s, above=0)
+    with _as_input_error():
+        validate(env_cfg)
+
+
+def _check_obs_groups(env_cfg: Any, train_cfg: dict[str, Any]) -> None:
+    """Only the environment knows its groups for certain, but its config tells in the two usual cases."""
+    if isinstance(env_cfg, TaskEnvCfg):
+        available = ["policy"]
+    elif isinstance(env_cfg, ManagerBasedRLEnvCfg):
+        available = [name for name, group in to_dict(env_cfg.observations).items() if group is not None]
+    else:
+        return
+    for role, groups in (train_cfg["obs_groups"] or {}).items():
+        for group in groups:
+            check_choice(f"agent.obs_groups.{role}", group, available)
+
+
+@contextlib.contextmanager
+def _as_input_error() -> Iterator[None]:
+    """Isaac Lab reports a bad config with these two exceptions."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise InputError(str(error).strip()) from error

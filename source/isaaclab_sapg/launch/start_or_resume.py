@@ -1,0 +1,179 @@
+"""What ``sapg train`` does once its flags are read: check everything, claim the folder, then train or resume."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import tempfile
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from isaaclab_rl.entrypoints.common import dump_train_configs, write_run_manifest
+from rsl_rl.runners import OnPolicyRunner
+
+from isaaclab_sapg import distributed
+from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
+from isaaclab_sapg.ensemble.config.recipes import STOCK
+from isaaclab_sapg.ensemble.config.settings import check_trainable
+from isaaclab_sapg.runner.resume import check_same_batch
+from isaaclab_sapg.runner.runner import EnsembleRunner
+from isaaclab_sapg.runs.checkpoints import check_same_network, read_newest
+from isaaclab_sapg.runs.description import read_origin, read_settings
+from isaaclab_sapg.runs.folder import (
+    checkpoint_path,
+    checkpoints,
+    explaining_write_errors,
+    locked,
+    write_atomically,
+)
+from isaaclab_sapg.runs.locating import create_run_folder, open_checkpoint, say_if_corrected
+from isaaclab_sapg.runs.revisions import without_corrections
+from isaaclab_sapg.runs.sameness import check_unchanged
+from isaaclab_sapg.validation import InputError, explaining_lack_of_memory
+
+from .experiment import Experiment, load_experiment, register_tasks
+from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
+
+_WARM_START = {"actor": True, "critic": True, "optimizer": True}
+"""What a new run takes from ``--checkpoint``, besides the curriculum. Its counters start at 0."""
+
+
+def train(args: argparse.Namespace, source: Path | None) -> None:
+    """Run one rank of the training."""
+    register_tasks(args.external_callback)
+    experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, args.device)
+    env_cfg, cfg = experiment.env_cfg, experiment.train_cfg
+    with distributed.joined(cfg["device"]), ExitStack() as held:
+        apply_flags(experiment, args, distributed.world_size())
+        source = check_source(source, experiment)
+        video = None
+        if args.video:
+            video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=args.video_interval)
+        folder, is_finished, seed = distributed.on_first(lambda: _claim_folder(experiment, args, held))
+        is_first = distributed.rank() == 0
+        if is_finished:
+            _say(f"The run in {folder} has finished. Raise its budget to train on.")
+            return
+        env_cfg.seed, env_cfg.log_dir = seed + distributed.rank(), str(folder)
+        if video is not None:
+            video.output_dir = str(folder / "videos" / "train")
+
+        with simulate(experiment, args, video if is_first else None) as env:
+            if experiment.algo == STOCK:
+                learn_stock(env, cfg, folder)
+                return
+            runner = EnsembleRunner(env, cfg, str(folder), cfg["device"])
+            runner.logger.git_status_repos = [__file__]
+            done = runner.resume()
+            if source is not None:
+                runner.load(str(source), _WARM_START)
+            verb = f"Resuming after iteration {done}:" if done else "Training"
+            _say(f"{verb} {experiment.algo} on {experiment.task}. The run is in {folder}")
+            runner.learn(cfg["max_iterations"] - done, cfg["init_at_random_ep_len"])
+            _say(f"Finished. The run is in {folder}")
+
+
+def learn_stock(env: Any, cfg: dict[str, Any], folder: Path) -> None:
+    """Train with rsl_rl's own runner and PPO."""
+    with explaining_lack_of_memory(
+        "The run with rsl_rl's own PPO ran out of memory. Lower --num_envs, or raise agent.algorithm.num_mini_batches."
+    ):
+        OnPolicyRunner(env, cfg, str(folder), cfg["device"]).learn(cfg["max_iterations"], cfg["init_at_random_ep_len"])
+
+
+def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: int) -> None:
+    """Write the flags into the configs, and check that they can train."""
+    cfg = experiment.train_cfg
+    if (cfg["seed"] if args.seed is None else args.seed) == -1 and args.run_dir and checkpoints(args.run_dir):
+        args.seed = read_settings(args.run_dir).get("agent.seed", -1)  # The one that was picked at the start.
+    apply_simulation_flags(experiment, args)
+    num_envs, num_steps = experiment.env_cfg.scene.num_envs, cfg["num_steps_per_env"]
+    if args.max_env_steps is not None:
+        cfg["max_iterations"] = math.ceil(args.max_env_steps / (world_size * num_envs * num_steps))
+    for key in ("max_iterations", "keep_last", "experiment_name", "run_name", "logger"):
+        if getattr(args, key) is not None:
+            cfg[key] = getattr(args, key)
+    if args.log_project_name:
+        cfg["wandb_project"] = cfg["neptune_project"] = args.log_project_name
+    if cfg["logger"] in ("wandb", "neptune") and find_spec(cfg["logger"]) is None:
+        raise InputError(f"The {cfg['logger']} logger is not installed. Run: pip install {cfg['logger']}")
+    check_can_train(experiment)
+
+
+def check_can_train(experiment: Experiment) -> None:
+    """Raise :class:`InputError` if the rollout is too small for the ensemble's policies or minibatches."""
+    if experiment.algo != STOCK:
+        cfg, num_envs = experiment.train_cfg, experiment.env_cfg.scene.num_envs
+        learner = parse_train_cfg(cfg)
+        check_trainable(learner.algorithm, num_envs, cfg["num_steps_per_env"], learner.is_recurrent)
+
+
+def check_source(source: Path | None, experiment: Experiment) -> Path | None:
+    """Return the file that a new run starts from, after checking that it fits."""
+    if source is None:
+        return None
+    path, saved = open_checkpoint(source)
+    check_same_network(saved, parse_train_cfg(experiment.train_cfg))
+    check_task_fits(saved, experiment)
+    return path
+
+
+def check_same_experiment(folder: Path, experiment: Experiment, source: str | None) -> None:
+    """Raise :class:`InputError`, naming the setting, if the run in ``folder`` is another experiment."""
+    origin, saved = read_origin(folder), read_settings(folder)
+    if origin is None or not saved:
+        raise InputError(
+            f"{folder} holds checkpoints, but not the run.json and params/ that say how they were made. Choose another"
+            " --run_dir, and pass this one as --checkpoint to start from its weights."
+        )
+    check_unchanged(
+        {"--task": origin.task, "--algo": origin.algo}, {"--task": experiment.task, "--algo": experiment.algo}
+    )
+    check_unchanged({"--checkpoint": origin.checkpoint}, {"--checkpoint": source or origin.checkpoint})
+    with tempfile.TemporaryDirectory() as scratch:
+        dump_train_configs(scratch, experiment.env_cfg, experiment.train_cfg)
+        present = read_settings(Path(scratch))
+    check_unchanged(without_corrections(saved, {*origin.overrides} ^ {*experiment.overrides}), present)
+
+
+def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitStack) -> tuple[Path, bool, int]:
+    """Lock the run's folder until ``held`` closes. Return it, whether its run has finished, and the seed."""
+    cfg, source = experiment.train_cfg, args.checkpoint
+    folder = create_run_folder(args.run_dir, cfg["experiment_name"], cfg["run_name"])
+    if checkpoints(folder):
+        check_same_experiment(folder, experiment, source)
+    held.enter_context(locked(folder))
+    if checkpoints(folder) and experiment.algo == STOCK:
+        if checkpoint_path(folder, cfg["max_iterations"] - 1).exists():
+            return folder, True, cfg["seed"]
+        raise InputError(f"rsl_rl's runner cannot resume the unfinished run in {folder}. Move that folder away.")
+    if checkpoints(folder):
+        _, newest = read_newest(folder, discard_damaged=True)
+        if newest["progress"]["iteration"] >= cfg["max_iterations"]:
+            return folder, True, cfg["seed"]
+        check_same_batch(newest, experiment.env_cfg.scene.num_envs, cfg["num_steps_per_env"])
+        source = getattr(read_origin(folder), "checkpoint", None)
+        say_if_corrected(folder)
+    flags = {"external_callback": args.external_callback, "checkpoint": source, "request": args.request}
+    with explaining_write_errors(folder):
+        _describe(folder, experiment, flags)
+    return folder, False, cfg["seed"]
+
+
+def _describe(folder: Path, experiment: Experiment, flags: dict[str, Any]) -> None:
+    """Write ``run.json`` and ``params/``. A resumed run's are replaced in one step each."""
+    experiment.env_cfg.log_dir = str(folder)
+    origin = {"agent": experiment.agent, "algo": experiment.algo, "overrides": experiment.overrides, **flags}
+    (folder / "params").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_run_manifest(scratch, library="rsl_rl", task=experiment.task, metadata=origin)
+        dump_train_configs(scratch, experiment.env_cfg, experiment.train_cfg)
+        for file in filter(Path.is_file, Path(scratch).rglob("*")):
+            write_atomically(folder / file.relative_to(scratch), file.read_bytes())
+
+
+def _say(line: str) -> None:
+    if distributed.rank() == 0:
+        print(f"[INFO] {line}", flush=True)

@@ -1,0 +1,155 @@
+"""rsl_rl's logger, with the per-policy diagnostics added and one console line per iteration."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+from collections import deque
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from rsl_rl.utils import WandbLogWriter
+from rsl_rl.utils.logger import Logger
+from torch.utils.tensorboard import SummaryWriter
+
+from isaaclab_sapg.ensemble.metrics.report import Report
+from isaaclab_sapg.runs.folder import mark_logs
+
+if TYPE_CHECKING:
+    from isaaclab_sapg.ensemble.algorithm import Ensemble
+
+_WANDB_WRITER = "isaaclab_sapg.runner.wandb_writer:ResumingWandbWriter"
+
+_POLICIES_PER_ITERATION = 8
+"""Per-policy curves get a point so often that this many policies are written per iteration."""
+
+
+class EnsembleLogger(Logger):
+    """Writes everything that rsl_rl's logger does."""
+
+    rewbuffer: deque[float]
+    lenbuffer: deque[float]
+
+    def __init__(self, alg: Ensemble, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._alg = alg
+        self._time_before = 0.0
+        self._wandb_id: str | None = None
+        self._steps_to_settle = 0
+        self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
+
+    def init_logging_writer(self) -> None:
+        self._time_before = self.tot_time
+        choice = self.cfg.get("logger")
+        if choice == "wandb":
+            choice = {"class_name": "WandbLogWriter", "project_name": self.cfg.get("wandb_project")}
+        if isinstance(choice, dict) and choice["class_name"] in ("WandbLogWriter", _WANDB_WRITER):
+            self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id}
+        super().init_logging_writer()
+        if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run"):
+            self._wandb_id = self.writer.run.id
+
+    def stop_logging_writer(self) -> None:
+        if isinstance(self.writer, SummaryWriter):
+            self.writer.close()
+        super().stop_logging_writer()
+
+    def state_dict(self) -> dict[str, Any]:
+        """Flush the logs, and return what is needed to continue them from this point."""
+        if isinstance(self.writer, SummaryWriter):
+            self.writer.flush()
+        return {
+            "seconds": self.tot_time,
+            "returns": list(self.rewbuffer),
+            "lengths": list(self.lenbuffer),
+            "wandb_id": self._wandb_id,
+            "event_files": {} if self.log_dir is None else mark_logs(Path(self.log_dir)),
+        }
+
+    def load_state_dict(self, state: dict[str, Any], max_episode_length: int) -> None:
+        """Continue from :meth:`state_dict`, with episodes that have just restarted."""
+        self.tot_time, self.tot_timesteps, self._wandb_id = state["seconds"], self._alg.env_steps, state["wandb_id"]
+        self.rewbuffer.extend(state["returns"])
+        self.lenbuffer.extend(state["lengths"])
+        self._steps_to_settle = max_episode_length - 1
+
+    def process_env_step(self, rewards: torch.Tensor, dones: torch.Tensor, *rest: Any) -> None:
+        if self._steps_to_settle <= 0:
+            super().process_env_step(rewards, dones, *rest)
+            return
+        # The first episodes to end after a restart are partial or unusually short, so the old means stand.
+        before = self.rewbuffer.copy(), self.lenbuffer.copy()
+        super().process_env_step(rewards, dones, *rest)
+        self.rewbuffer, self.lenbuffer = before
+        self._in_first_episode = self._in_first_episode & (dones.view(-1) == 0)
+        self._steps_to_settle = self._steps_to_settle - 1 if self._in_first_episode.any() else 0
+
+    def log(self, it: int, start_it: int, total_it: int, collect_time: float, learn_time: float, **kwargs: Any) -> None:
+        if self.writer is None:
+            return
+        with contextlib.redirect_stdout(io.StringIO()):
+            super().log(it, start_it, total_it, collect_time, learn_time, **kwargs)
+        report = self._alg.report
+        self._write_details(report, it)
+        time_left = (self.tot_time - self._time_before) / (it + 1 - start_it) * (total_it - it - 1)
+        speed = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size / (collect_time + learn_time)
+        print(progress_line(report, it + 1, total_it, speed, time_left), flush=True)
+
+    def _write_details(self, report: Report, it: int) -> None:
+        num_policies = self._alg.cfg.num_policies
+        if num_policies > 1 and it % math.ceil(num_policies / _POLICIES_PER_ITERATION) == 0:
+            for name, means in report.per_policy.items():
+                for policy_id, mean in enumerate(means):
+                    if not math.isnan(mean):
+                        self.writer.add_scalar(f"Policies_{name}/{policy_id:03d}", mean, it)
+        picture = None if report.kl_matrix is None else heat_map(report.kl_matrix)
+        lineage = "  \n".join(
+            f"Generation {birth.generation}: a child of {birth.parent_a} and {birth.parent_b} replaced {birth.child}."
+            for birth in report.births
+        )
+        if isinstance(self.writer, SummaryWriter):
+            if picture is not None:
+                self.writer.add_tensor("Ensemble/kl_matrix", report.kl_matrix, it)
+                self.writer.add_image("Ensemble/kl_heat_map", picture, it, dataformats="HWC")
+            if lineage:
+                self.writer.add_text("Evolution/lineage", lineage, it)
+        if isinstance(self.writer, WandbLogWriter):
+            import wandb
+
+            if picture is not None:
+                wandb.log({"Ensemble/kl_heat_map": wandb.Image(picture.numpy())}, step=it)
+            if lineage and self._alg.evolution:
+                rows = self._alg.evolution.lineage
+                wandb.log(
+                    {"Evolution/lineage": wandb.Table(list(rows[0]._fields), [list(row) for row in rows])}, step=it
+                )
+
+
+def progress_line(report: Report, done: int, total: int, speed: float, seconds_left: float) -> str:
+    """Return the console's line for one iteration."""
+    results = "  ".join(
+        f"{name} {means[0]:.2f}" for name, means in report.per_policy.items() if not math.isnan(means[0])
+    )
+    return (
+        f"iteration {done:>{len(str(total))}}/{total} | {report.scalars['Ensemble/env_steps']:,} steps | {speed:,.0f}/s"
+        f" | {timedelta(seconds=round(seconds_left))} left | leader: {results or 'no whole episode yet'}"
+    )
+
+
+def heat_map(matrix: torch.Tensor) -> torch.Tensor:
+    """Draw a KL matrix as RGB bytes ``[H, W, 3]``, from dark blue at 0 to yellow at its maximum.
+
+    A white dot in each follower's row marks the policy nearest to it.
+    """
+    count = len(matrix)
+    cell = max(3, 256 // count)
+    level = (matrix / matrix.max().clamp(min=1e-12))[..., None]
+    low, high = torch.tensor([20.0, 30.0, 90.0]), torch.tensor([250.0, 220.0, 40.0])
+    picture = low.lerp(high, level).byte().repeat_interleave(cell, 0).repeat_interleave(cell, 1)
+    nearest = matrix.clone().fill_diagonal_(torch.inf).argmin(dim=1)
+    dot = slice(cell // 3, cell - cell // 3)
+    picture.view(count, cell, count, cell, 3)[torch.arange(1, count), dot, nearest[1:], dot] = 255
+    return picture

@@ -1,0 +1,206 @@
+"""rsl_rl's on-policy runner, with exact resume, signals, CPU process groups and access to every policy."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from rsl_rl.env import VecEnv
+from rsl_rl.runners import OnPolicyRunner
+from rsl_rl.utils import resolve_callable
+from tensordict import TensorDict
+
+from isaaclab_sapg import distributed
+from isaaclab_sapg.ensemble.algorithm import Ensemble
+from isaaclab_sapg.ensemble.models.folding import Policy
+from isaaclab_sapg.ensemble.storage.transitions import LEADER
+from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
+from isaaclab_sapg.runs.folder import PID, explaining_write_errors, locked
+from isaaclab_sapg.validation import InputError, check_range
+
+from . import signals
+from .keeper import Keeper
+from .logger import EnsembleLogger
+from .resume import load_rank_state, rank_state, reopen
+
+
+class EnsembleRunner(OnPolicyRunner):
+    """Trains, saves and exports an ensemble. ``train_cfg`` comes from :func:`~isaaclab_sapg.to_ensemble`."""
+
+    alg: Ensemble
+
+    def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
+        algorithm = resolve_callable(train_cfg["algorithm"].get("class_name", "PPO"))
+        if not (isinstance(algorithm, type) and issubclass(algorithm, Ensemble)):
+            raise InputError("EnsembleRunner needs an ensemble's config. Pass to_ensemble(cfg) instead of cfg.")
+        log_dir = None if log_dir is None else str(log_dir)
+        super().__init__(env, {**train_cfg, "check_for_nan": False}, log_dir, str(device))
+        self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
+        """The run folder, on the rank that writes it."""
+        self.logger = EnsembleLogger(
+            self.alg,
+            log_dir=log_dir,
+            cfg=self.cfg,
+            env_cfg=env.cfg,
+            num_envs=env.num_envs,
+            is_distributed=self.is_distributed,
+            gpu_world_size=self.gpu_world_size,
+            gpu_global_rank=self.gpu_global_rank,
+            device=self.device,
+        )
+
+    def learn(self, num_learning_iterations: int, init_at_random_ep_len: bool = False) -> None:
+        """Train for this many more iterations, numbered on from the last complete one.
+
+        With a ``log_dir``, a signal to any rank ends the iteration and saves the run. SIGTERM and SIGUSR1 then raise
+        ``SystemExit(75)``, and Ctrl-C raises ``KeyboardInterrupt``.
+        """
+        check_range("num_learning_iterations", num_learning_iterations, least=1)
+        if init_at_random_ep_len:
+            lengths = self.env.episode_length_buf
+            self.env.episode_length_buf = torch.randint_like(lengths, high=int(self.env.max_episode_length))
+        self.alg.train_mode()
+        self.alg.broadcast_parameters()
+        is_saved = distributed.gathered(self._folder is not None)[0]
+        obs = self.env.get_observations().to(self.device)
+        start, end = self.alg.iteration, self.alg.iteration + num_learning_iterations
+        with signals.deferred(*(signal.SIGINT, *signals.SCHEDULER_SIGNALS) * is_saved), self._writing() as keeper:
+            for iteration in range(start, end):
+                obs = self._iterate(obs, start, end)
+                is_last = iteration == end - 1
+                stop = 0 if is_last else max(distributed.gathered(signals.pending()))
+                if keeper:
+                    keeper.consider()
+                if is_saved and (stop or is_last or iteration % self.cfg["save_interval"] == 0):
+                    states = distributed.gathered(rank_state(self.alg, self.env))
+                    if keeper:
+                        with explaining_write_errors(self._folder):
+                            keeper.save(self._checkpoint(states), stopping=bool(stop))
+                if stop:
+                    break
+        distributed.gathered(None)  # torchrun ends all ranks once one has exited, so none may leave before the save.
+        if stop:
+            raise signals.exception_for(stop)
+
+    def resume(self) -> int:
+        """Continue the run in ``log_dir`` from its newest sound checkpoint. Return how many iterations are complete.
+
+        That is 0 if there is no checkpoint yet. Logs of later iterations are set aside, and episodes restart.
+        """
+        checkpoint = distributed.on_first(partial(reopen, self._folder, self.alg))
+        if checkpoint is not None:
+            state = checkpoint["resume"]["ranks"][self.gpu_global_rank]
+            self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, None, strict=True)
+            load_rank_state(self.alg, self.env, state)
+            self.logger.load_state_dict(
+                checkpoint["resume"]["log"], int(torch.as_tensor(self.env.max_episode_length).max())
+            )
+            self.current_learning_iteration = checkpoint["iter"]
+        return self.alg.iteration
+
+    def save(self, path: str, infos: dict[str, Any] | None = None) -> None:
+        """Write a checkpoint atomically. ``infos`` may hold tensors and plain values."""
+        states = None if self.is_distributed else [rank_state(self.alg, self.env)]  # One rank may call this alone.
+        write_checkpoint(self._checkpoint(states) | {"infos": infos}, path)
+        self.logger.save_model(path, self.current_learning_iteration)
+
+    def load(
+        self, path: str, load_cfg: dict[str, bool] | None = None, strict: bool = True, map_location: str | None = None
+    ) -> dict[str, Any] | None:
+        """Restore a checkpoint from any device without running code from it, and return its ``infos``."""
+        checkpoint = read_checkpoint(path)
+        if self.alg.load(checkpoint, load_cfg, strict):
+            self.current_learning_iteration = checkpoint["iter"]
+        return checkpoint["infos"]
+
+    def get_inference_policy(self, device: str | None = None, policy_id: int = LEADER) -> Policy:
+        """Return one policy, the leader by default, with a fresh recurrent state."""
+        self.alg.eval_mode()
+        return self.alg.get_policy(policy_id).to(device)
+
+    def export_policy_to_jit(self, path: str, filename: str = "policy.pt", policy_id: int = LEADER) -> None:
+        """Write one policy as TorchScript."""
+        with self._exporting(policy_id):
+            super().export_policy_to_jit(path, filename)
+
+    def export_policy_to_onnx(
+        self, path: str, filename: str = "policy.onnx", verbose: bool = False, policy_id: int = LEADER
+    ) -> None:
+        """Write one policy as ONNX."""
+        with self._exporting(policy_id):
+            super().export_policy_to_onnx(path, filename, verbose)
+
+    def _configure_multi_gpu(self) -> None:
+        """rsl_rl insists on NCCL, and on making the group itself."""
+        distributed.join(self.device)
+        self.gpu_world_size, self.gpu_global_rank = distributed.world_size(), distributed.rank()
+        self.gpu_local_rank = int(os.getenv("LOCAL_RANK", "0"))
+        self.is_distributed = self.gpu_world_size > 1
+
+    def _iterate(self, obs: TensorDict, start: int, end: int) -> TensorDict:
+        """Collect, update and log once. Return the next observation."""
+        alg, began = self.alg, time.perf_counter()
+        self.current_learning_iteration = iteration = alg.iteration
+        with torch.inference_mode():
+            for _ in range(self.cfg["num_steps_per_env"]):
+                obs, rewards, dones, extras = self.env.step(alg.act(obs).to(self.env.device))
+                obs, rewards, dones = obs.to(self.device), rewards.to(self.device), dones.to(self.device)
+                alg.process_env_step(obs, rewards, dones, extras)
+                self.logger.process_env_step(rewards, dones, extras)
+            collected = time.perf_counter()
+            alg.compute_returns(obs)
+        losses = alg.update()
+        times = collected - began, time.perf_counter() - collected
+        std = alg.get_policy().output_std
+        with explaining_write_errors(self._folder):
+            self.logger.log(
+                iteration,
+                start,
+                end,
+                *times,
+                loss_dict=losses,
+                learning_rate=alg.learning_rate,
+                action_std=std,
+                rnd_weight=None,
+            )
+        return obs
+
+    @contextmanager
+    def _writing(self) -> Iterator[Keeper | None]:
+        """Open the run folder and its logs on the rank that writes them."""
+        if self._folder is None:
+            yield None
+            return
+        with locked(self._folder):
+            with explaining_write_errors(self._folder):
+                keeper = Keeper(self, self._folder)
+                self.logger.init_logging_writer()
+            try:
+                yield keeper
+            finally:
+                with suppress(OSError):  # A writer that met a full disk fails again, and that is reported already.
+                    self.logger.stop_logging_writer()
+            (self._folder / PID).unlink(missing_ok=True)
+
+    def _checkpoint(self, rank_states: list[dict[str, Any]] | None) -> dict[str, Any]:
+        checkpoint = {**self.alg.save(), "iter": self.current_learning_iteration, "infos": None}
+        if rank_states is not None:
+            sizes = {"num_envs": self.env.num_envs, "num_steps_per_env": self.cfg["num_steps_per_env"]}
+            checkpoint["resume"] = {**sizes, "ranks": rank_states, "log": self.logger.state_dict()}
+        return checkpoint
+
+    @contextmanager
+    def _exporting(self, policy_id: int) -> Iterator[None]:
+        """rsl_rl's exporters ask the algorithm for its policy with no argument."""
+        self.alg.get_policy = partial(self.alg.get_policy, policy_id)  # type: ignore[method-assign]
+        try:
+            yield
+        finally:
+            del self.alg.get_policy

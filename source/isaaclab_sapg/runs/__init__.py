@@ -1,0 +1,1 @@
+"""The run folder and its files. Nothing else knows their names."""

@@ -1,0 +1,90 @@
+"""Run folders: creating them, and finding checkpoints in them."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from isaaclab_sapg.validation import InputError, suggest
+
+from .description import MANIFEST, read_origin, read_settings
+from .folder import checkpoints
+from .revisions import correction_notice
+
+LOG_ROOT = Path("logs", "rsl_rl")
+
+
+def create_run_folder(run_dir: Path | None, experiment_name: str, run_name: str) -> Path:
+    """Create ``run_dir``, or else a new folder where Isaac Lab would."""
+    try:
+        if run_dir is not None:
+            run_dir.mkdir(parents=True, exist_ok=True)
+            return run_dir.resolve()
+        name = "_".join(filter(None, (datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), run_name)))
+        folders = (LOG_ROOT / experiment_name / (f"{name}_{index}" if index > 1 else name) for index in count(1))
+        return next(filter(_claim, folders)).resolve()
+    except OSError as error:
+        raise InputError(f"Cannot create the run folder: {error}. Pass a writable --run_dir.") from error
+
+
+def _claim(folder: Path) -> bool:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        return False
+    return True
+
+
+def find_checkpoint(text: str, task: str | None) -> Path:
+    """Return the file or the run folder that ``--checkpoint`` means. ``latest`` is the run that saved last."""
+    path = Path(text).expanduser()
+    if text == "latest" and not path.exists():
+        runs = [manifest.parent for manifest in LOG_ROOT.glob(f"*/*/{MANIFEST}")]
+        files = [found[-1] for run in runs if (found := checkpoints(run)) and _is_ours(run, task)]
+        if not files:
+            raise InputError(
+                f"There is no run{f' of {task}' if task else ''} under {LOG_ROOT.resolve()}. Train first, or pass"
+                " --checkpoint with a run folder."
+            )
+        return max(files, key=lambda file: file.stat().st_mtime).parent.resolve()
+    if path.is_dir():
+        if checkpoints(path):
+            return path.resolve()
+        inner = sorted(file.parent for pattern in ("*/model_*.pt", "*/*/model_*.pt") for file in path.glob(pattern))
+        hint = f"Did you mean '{inner[-1]}'?" if inner else "Pass a run folder, or a file in one."
+        raise InputError(f"{path} holds no model_<iteration>.pt checkpoint. {hint}")
+    if not path.is_file():
+        neighbours = [str(other) for other in path.parent.glob("*") if other.is_dir() or other.suffix == ".pt"]
+        hint = suggest(path, neighbours) if neighbours else "Pass a run folder, a file in one, or 'latest'."
+        raise InputError(f"There is no checkpoint {path}. {hint}")
+    return path.resolve()
+
+
+def open_checkpoint(found: Path, is_stock: bool = False) -> tuple[Path, dict[str, Any]]:
+    """Read what :func:`find_checkpoint` found: the file, or the run folder's newest sound one."""
+    # torch takes seconds to import.
+    from .checkpoints import read_archive, read_checkpoint, read_newest
+
+    if is_stock:
+        path = checkpoints(found)[-1] if found.is_dir() else found
+        return path, read_archive(path)
+    return read_newest(found) if found.is_dir() else (found, read_checkpoint(found))
+
+
+def say_if_corrected(run: Path) -> None:
+    """Print one line if the physics of the run's task has been corrected since."""
+    if notice := correction_notice(read_settings(run)):
+        print(f"[INFO] {notice}", flush=True)
+
+
+def _is_ours(run: Path, task: str | None) -> bool:
+    """Whether the run is an ensemble's, and of this task. Stock PPO runs share the log folder."""
+    try:
+        origin = read_origin(run)
+        is_ensemble = "isaaclab_sapg" in (run / "params" / "agent.yaml").read_text(encoding="utf-8")
+    except (InputError, OSError):
+        return False
+    return origin is not None and is_ensemble and task in (None, origin.task)

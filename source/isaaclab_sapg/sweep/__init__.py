@@ -1,0 +1,1 @@
+"""Experiment files, and the jobs that they stand for."""

@@ -1,0 +1,157 @@
+"""Reads an experiment file into the list of its runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
+from isaaclab_sapg.trees import flattened
+from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
+
+_LISTS = {"tasks": str, "algorithms": str, "seeds": int}
+_FLAGS = {"max_iterations": int, "max_env_steps": int, "num_envs": int, "device": str}
+"""Keys that become the ``train`` flag of the same name."""
+_BUDGETS = ("max_iterations", "max_env_steps")
+_OWN_FLAGS = ("task", "algo", "seed", "run_dir", *_FLAGS)
+
+Layer = dict[str, Any]
+
+
+class Run(NamedTuple):
+    folder: Path
+    """Below the sweep's folder."""
+    arguments: list[str]
+    """For ``sapg train``, without ``--run_dir``."""
+
+
+def read_runs(path: Path, changes: list[str]) -> list[Run]:
+    """Return the runs, seed by seed. ``changes`` are ``key=value`` words, which apply to every variant."""
+    document = _compose(path)
+    variants = document.pop("variants", None) or {None: {}}
+    if not isinstance(variants, dict):
+        raise InputError(f"{path}: variants must map each variant's name to its settings.")
+    base = _layer(document, f"{path}: ", "variants")
+    try:
+        last = _layer(OmegaConf.to_container(OmegaConf.from_dotlist(changes)), "")
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise InputError(f"Cannot read {' '.join(changes)}: {_first_line(error)}") from error
+    runs: list[Run] = []
+    for name, settings in variants.items():
+        if isinstance(name, bool) or "/" in str(name):
+            raise InputError(f"{path}: the variant {name!r} cannot name a folder. Quote it, and leave out any '/'.")
+        own = _layer({} if settings is None else settings, f"{path}: variants.{name}.")
+        runs += _expand(_stack(base, own, last), name, path)
+    runs = list({(run.folder, *run.arguments): run for run in runs}.values()) if changes else runs
+    for folder, count in Counter(run.folder for run in runs).items():
+        if count > 1:
+            raise InputError(f"{path} has the run {folder} twice. Remove the repeated task, algorithm or seed.")
+    return sorted(runs, key=lambda run: int(run.folder.name.removeprefix("seed_")))
+
+
+def _compose(path: Path) -> Layer:
+    """Return the file merged with those in its ``defaults`` list."""
+    if not path.is_file():
+        others = [str(other) for other in path.parent.glob("*.yaml")]
+        raise InputError(f"There is no experiment file {path}. {suggest(path, others) if others else ''}".strip())
+    if path.suffix != ".yaml":
+        raise InputError(f"Hydra reads only files that end in .yaml. Rename {path}.")
+    try:
+        with initialize_config_dir(str(path.parent.resolve()), version_base=None):
+            document: Any = OmegaConf.to_container(compose(path.name), resolve=True)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}, or a file in its defaults, is not UTF-8 text. Save it as that.") from error
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f"{mark.name}, line {mark.line + 1}" if mark else path
+        raise InputError(f"{place} is not valid YAML: {error.problem}.") from error
+    except (yaml.YAMLError, HydraException, OmegaConfBaseException, ValueError, OSError, AssertionError) as error:
+        key = f" at {error.full_key}" if getattr(error, "full_key", None) else ""  # type: ignore[union-attr]
+        raise InputError(f"Cannot read {path}{key} as 'key: value' settings: {_first_line(error)}") from error
+    return document
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def _layer(settings: Any, where: str, *other_keys: str) -> Layer:
+    """Check the settings of the file, of a variant or of the command line. ``where`` goes before their keys."""
+    if not isinstance(settings, dict):
+        raise InputError(f"{where.rstrip('.')} must hold 'key: value' settings, not {settings!r}.")
+    layer: Layer = {}
+    for key, value in settings.items():
+        name, values = f"{where}{key}", value if isinstance(value, list) else [value]
+        if key in _LISTS:
+            layer[key] = [as_type(name, item, _LISTS[key]) for item in values]
+            if not values:
+                raise InputError(f"{name} is empty. List at least one.")
+        elif key in _FLAGS:
+            layer[key] = as_type(name, value, _FLAGS[key] | None)
+        elif key == "flags":
+            layer[key] = _flags(name, [] if value is None else values)
+        elif key == "overrides":
+            layer[key] = _overrides(name, [] if value is None else values)
+        else:
+            known = [*_LISTS, *_FLAGS, "flags", "overrides", *other_keys]
+            raise InputError(f"{name} is not a key of an experiment file. {suggest(key, known)}")
+    for seed in layer.get("seeds", []):
+        check_range(f"{where}seeds", seed, least=0, most=2**32 - 1)
+    if all(layer.get(key) is not None for key in _BUDGETS):
+        raise InputError(f"{where}max_iterations contradicts max_env_steps. Keep one of them.")
+    return layer
+
+
+def _flags(name: str, words: list[Any]) -> list[str]:
+    for word in words:
+        if str(word).partition("=")[0].removeprefix("--") in _OWN_FLAGS:
+            raise InputError(f"{name} cannot hold {word}. The file has a key for that, or the sweep sets it.")
+    return [str(word) for word in words]
+
+
+def _overrides(name: str, entries: list[Any]) -> dict[str, str]:
+    """Accept a mapping, dotted or nested, or a list of ``key=value`` words or of mappings."""
+    overrides: dict[str, str] = {}
+    for entry in entries:
+        if isinstance(entry, dict):
+            overrides |= {key: _as_text(key, value) for key, value in flattened(entry).items()}
+        elif isinstance(entry, str) and "=" in entry:
+            key, _, text = entry.partition("=")
+            overrides[key.strip()] = text.strip()
+        else:
+            raise InputError(f"{name} must hold 'key: value' pairs, not {entry!r}.")
+    return overrides
+
+
+def _as_text(key: str, value: Any) -> str:
+    return ",".join(map(str, value)) if key == "presets" and isinstance(value, list) else str(value)
+
+
+def _stack(*layers: Layer) -> Layer:
+    """Later layers replace keys, except that overrides add up. One kind of budget replaces the other."""
+    result: Layer = {"algorithms": [DEFAULT_ALGORITHM], "seeds": [0], "flags": [], "overrides": {}}
+    for layer in layers:
+        if any(key in layer for key in _BUDGETS):
+            result |= dict.fromkeys(_BUDGETS)
+        result |= layer | {"overrides": result["overrides"] | layer.get("overrides", {})}
+    return result
+
+
+def _expand(settings: Layer, variant: Any, path: Path) -> Iterator[Run]:
+    if "tasks" not in settings:
+        raise InputError(f"{path} has no tasks. Add a line such as 'tasks: [Isaac-SAPG-Reorient]'.")
+    flags = [word for key in _FLAGS if settings.get(key) is not None for word in (f"--{key}", str(settings[key]))]
+    rest = [*flags, *settings["flags"], *(f"{key}={text}" for key, text in settings["overrides"].items())]
+    for task, algo, seed in product(*(settings[key] for key in _LISTS)):
+        label = algo if variant in (None, "default") else f"{algo}_{variant}"
+        folder = Path(task.removeprefix("Isaac-SAPG-"), label, f"seed_{seed}")
+        yield Run(folder, ["--task", task, "--algo", algo, "--seed", str(seed), *rest])

@@ -1,0 +1,1 @@
+"""Headless video: a one-world mirror of the scene, and its recorders."""
