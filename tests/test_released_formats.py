@@ -9,7 +9,7 @@ from tensordict import TensorDict
 
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.runs.checkpoints import FORMAT_VERSION
+from isaaclab_sapg.ensemble.state.formats import FORMAT_VERSION
 from tests.support.logs import logged_steps
 from tests.support.toy import ToyEnv
 

@@ -6,12 +6,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from isaaclab_sapg.ensemble.config.convert import to_ensemble
-    from isaaclab_sapg.runner.runner import EnsembleRunner
+    from .ensemble.algorithm import Ensemble
+    from .ensemble.config.convert import to_ensemble
+    from .ensemble.extensions.protocol import Extension
+    from .runner.runner import EnsembleRunner
 
-__all__ = ["EnsembleRunner", "to_ensemble"]
+__all__ = ["Ensemble", "EnsembleRunner", "Extension", "to_ensemble"]
 
-_MODULES = {"EnsembleRunner": ".runner.runner", "to_ensemble": ".ensemble.config.convert"}
+_MODULES = {
+    "Ensemble": ".ensemble.algorithm",
+    "EnsembleRunner": ".runner.runner",
+    "Extension": ".ensemble.extensions.protocol",
+    "to_ensemble": ".ensemble.config.convert",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -77,7 +77,8 @@ def copy_from_first(module: torch.nn.Module) -> None:
     """Give the module rank 0's weights and buffers."""
     if dist.is_initialized():
         for tensor in module.state_dict().values():
-            dist.broadcast(tensor, src=0)
+            if isinstance(tensor, torch.Tensor):
+                dist.broadcast(tensor, src=0)
 
 
 def on_first(function: Callable[[], T]) -> T:

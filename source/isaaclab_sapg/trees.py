@@ -24,3 +24,13 @@ def flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
         else:
             leaves[str(key)] = value
     return leaves
+
+
+def nested(leaves: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo :func:`flattened`."""
+    tree: dict[str, Any] = {}
+    for key, branch in leaves.items():
+        for part in reversed(key.split(".")):
+            branch = {part: branch}
+        tree = merged(tree, branch)
+    return tree

@@ -6,8 +6,7 @@ import difflib
 import math
 import numbers
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
 from operator import attrgetter
 from types import NoneType, UnionType
@@ -34,34 +33,6 @@ class SaveError(OSError):
 
 RUN_ERRORS = (NonFiniteError, TooLargeError, SaveError)
 """What stops a run that has started. The commands print these without a traceback too."""
-
-_FAILED_ALLOCATION = re.compile(
-    r"out of memory|can't allocate memory|_ALLOC(ATION)?_FAILED|Failed to allocate \d+ bytes|buffer capacity exceeds"
-)
-"""How CUDA, PyTorch on a CPU, cuBLAS and cuDNN, Warp, and its deterministic mode say it, in a ``RuntimeError``."""
-
-
-@contextmanager
-def explaining_lack_of_memory(explanation: str) -> Iterator[None]:
-    """Turn any library's failed allocation, on any device, into a :class:`TooLargeError` with this explanation."""
-    try:
-        yield
-    except TooLargeError:
-        raise
-    except (RuntimeError, MemoryError) as error:
-        if isinstance(error, RuntimeError) and not _FAILED_ALLOCATION.search(str(error)):
-            raise
-        raise TooLargeError(f"{explanation} The cause: {str(error) or type(error).__name__}") from error
-
-
-def naming_the_simulators_remedy() -> AbstractContextManager[None]:
-    """Explain a lack of memory outside the learner, which has an explanation of its own."""
-    return explaining_lack_of_memory(
-        "The simulation ran out of memory. Stop other programs on the device, or lower --num_envs, which several GPUs"
-        " can share under torchrun. On MuJoCo, env.sim.physics.solver_cfg.nconmax, .nccdmax and .njmax size the"
-        " buffers of each environment, and --deterministic takes many times as much. A lower"
-        " agent.algorithm.micro_batch_size leaves the simulator more room."
-    )
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -50,7 +50,7 @@ def test_train_then_play_from_the_run_folder_alone(tmp_path, monkeypatch, capsys
     again = ["--max_iterations", "1", "--checkpoint", str(folder), "--num_envs", "12"]
     assert main(["train", *TINY, *again, *overrides]) == 0
     (new,) = tmp_path.glob("logs/rsl_rl/reorient_sapg/*/model_0.pt")
-    assert torch.load(new)["actor_state_dict"]["obs_normalizer.count"] == 384 + 12 * 16
+    assert torch.load(new)["actor_state_dict"]["model.obs_normalizer.count"] == 384 + 12 * 16
 
 
 def test_one_seed_gives_one_result(tmp_path):

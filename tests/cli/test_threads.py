@@ -1,37 +1,23 @@
-"""OpenMP's threads sleep where the cores have other work."""
+"""OpenMP's idle threads sleep, so that other work on the machine cannot stall a run."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
 COMMAND = """
-import os, sys
+import sys
 from isaaclab_sapg.cli import main
 main([sys.argv[1], "--no_such_flag"])
-print(os.getenv("OMP_WAIT_POLICY"))
+import torch
 """
 
 
-@pytest.fixture
-def busy_core():
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
-        yield
-        process.kill()
-
-
-@pytest.mark.parametrize(
-    ("command", "chosen", "expected"),
-    [
-        ("train", None, "PASSIVE"),
-        ("evaluate", None, "PASSIVE"),
-        ("train", "ACTIVE", "ACTIVE"),
-        ("benchmark", None, "None"),
-    ],
-)
-def test_wait_policy_beside_a_busy_program(busy_core, monkeypatch, command, chosen, expected):
+@pytest.mark.parametrize(("chosen", "spins"), [(None, False), ("ACTIVE", True)])
+def test_openmp_itself_reports_that_it_does_not_spin_unless_the_user_says_so(chosen, spins, monkeypatch):
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
-    environment = os.environ | ({"OMP_WAIT_POLICY": chosen} if chosen else {})
-    result = subprocess.run([sys.executable, "-c", COMMAND, command], env=environment, capture_output=True, text=True)
-    assert result.stdout.strip() == expected
+    environment = os.environ | {"OMP_DISPLAY_ENV": "VERBOSE"} | ({"OMP_WAIT_POLICY": chosen} if chosen else {})
+    result = subprocess.run([sys.executable, "-c", COMMAND, "train"], env=environment, capture_output=True, text=True)
+    assert (int(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", result.stderr)[0]) > 0) is spins

@@ -4,10 +4,11 @@ import pytest
 import torch
 import warp as wp
 
+from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.cli import main
 from isaaclab_sapg.launch.experiment import load_experiment
 from isaaclab_sapg.launch.warp_limits import check_records_fit, check_warp_limits
-from isaaclab_sapg.validation import InputError, TooLargeError, naming_the_simulators_remedy
+from isaaclab_sapg.validation import InputError, TooLargeError
 
 SOLVER = "env.sim.physics.solver_cfg"
 GB = 10**9

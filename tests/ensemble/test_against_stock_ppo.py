@@ -2,34 +2,10 @@
 
 import pytest
 import torch
-from rsl_rl.runners import OnPolicyRunner
 
-from tests.support.toy import NETWORKS, ToyEnv, collect, make_runner, ppo_cfg
-
-
-def twins(cfg):
-    ours = make_runner("ppo", base=cfg)
-    stock = OnPolicyRunner(ToyEnv(), cfg)
-    for name in ("actor", "critic"):
-        theirs = getattr(stock.alg, name)
-        state = getattr(ours.alg, name).state_dict()
-        theirs.load_state_dict({key: state[key].view_as(value) for key, value in theirs.state_dict().items()})
-    return ours, stock
-
-
-def iterate(runner, seed):
-    torch.manual_seed(seed)
-    collect(runner)
-    return runner.alg.update()
-
-
-def assert_same(ours, stock, read):
-    for name in ("actor", "critic"):
-        theirs = dict(getattr(stock.alg, name).named_parameters())
-        mine = dict(getattr(ours.alg, name).named_parameters())
-        assert mine.keys() == theirs.keys()
-        for key, parameter in theirs.items():
-            torch.testing.assert_close(read(mine[key]).view_as(parameter), read(parameter), atol=2e-5, rtol=1e-4)
+from tests.support.toy import NETWORKS, ppo_cfg
+from tests.support.twins import assert_same, iterate, twins
+from tests.support.variants import VARIANTS, CameraEnv, variant_cfg
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -62,10 +38,18 @@ def test_several_iterations_end_at_the_same_weights(keys):
     assert_same(ours, stock, lambda parameter: parameter)
 
 
-@pytest.mark.parametrize("std_type", ["scalar", "log"])
-def test_state_dependent_std_matches(std_type):
-    cfg = ppo_cfg(std_type=std_type)
-    cfg["actor"]["distribution_cfg"]["class_name"] = "HeteroscedasticGaussianDistribution"
-    ours, stock = twins(cfg)
-    iterate(ours, 0), iterate(stock, 0)
-    assert_same(ours, stock, lambda parameter: parameter.grad)
+@pytest.mark.parametrize("name", [*VARIANTS, "symmetry_rows", "symmetry_loss"])
+def test_every_model_distribution_and_feature_gives_the_same_updates(name):
+    # rsl_rl steps shared CNNs twice, because its optimiser lists them twice. So only their first gradient can agree.
+    iterations, epochs = (1, 1) if name == "shared_cnn" else (3, 2)
+    batches = 1 if name in ("shared_cnn", "user_rnn") else 2
+    keys = {"num_learning_epochs": epochs, "num_mini_batches": batches, "optimizer": "sgd", "learning_rate": 0.01}
+    ours, stock = twins(variant_cfg(name, **keys), CameraEnv)
+    for seed in range(iterations):
+        mine, theirs = iterate(ours, seed), iterate(stock, seed)
+        assert {key: mine[key] for key in theirs} == pytest.approx(theirs, rel=1e-4, abs=1e-6)
+        assert_same(ours, stock, lambda parameter: parameter.grad)
+    if name != "shared_cnn":
+        assert_same(ours, stock, lambda parameter: parameter)
+    if name == "rnd":
+        torch.testing.assert_close(ours.alg.rnd.state_dict(), stock.alg.rnd.state_dict())

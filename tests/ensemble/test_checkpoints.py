@@ -1,3 +1,5 @@
+import resource
+
 import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
@@ -55,12 +57,15 @@ def test_training_goes_on_with_the_next_iteration_and_a_live_learning_rate(train
 
 
 def test_load_cfg_selects_the_parts(trained):
-    runner = make_runner("ecpo", "lstm", seed=5, **EVERYTHING)
+    runner = make_runner("ecpo", "lstm", CurriculumEnv(), seed=5, **EVERYTHING)
     before = weights(runner)
     runner.load(trained[1], {"actor": True})
     assert torch.equal(runner.alg.actor.latents, trained[0].alg.actor.latents)
     assert torch.equal(runner.alg.critic.latents, before["critic.latents"])
-    assert runner.alg.iteration == 0
+    assert (runner.alg.iteration, runner.env.level) == (0, 0)
+    for load_cfg, level in (({"critic": True, "curriculum": False}, 0), ({"curriculum": True}, 4)):
+        runner.load(trained[1], load_cfg)
+        assert runner.env.level == level
 
 
 @pytest.mark.parametrize(
@@ -81,22 +86,32 @@ def test_another_network_is_refused_before_anything_changes(trained, keys, messa
 
 
 def test_other_files_are_refused_by_cause(trained, tmp_path):
-    OnPolicyRunner(ToyEnv(), ppo_cfg()).save(tmp_path / "stock.pt")
+    torch.save({"student_state_dict": {}}, tmp_path / "student.pt")
     (tmp_path / "cut.pt").write_bytes(trained[1].read_bytes()[:5000])
     torch.save(torch.zeros(3), tmp_path / "tensor.pt")
     torch.save({"code": ToyEnv}, tmp_path / "code.pt")
     torch.save(torch.load(trained[1]) | {"format_version": 99}, tmp_path / "future.pt")
-    causes = {"stock": "stock rsl_rl", "cut": "damaged", "tensor": "not written by", "code": "not a checkpoint"}
+    causes = {
+        "student": "the PPO of rsl_rl 5",
+        "cut": "damaged",
+        "tensor": "not written by",
+        "code": "not a checkpoint",
+    }
     for name, cause in (causes | {"future": "Upgrade", "missing": "There is no"}).items():
         with pytest.raises(ValueError, match=cause):
             make_runner().load(tmp_path / f"{name}.pt")
 
 
-def test_a_failed_save_keeps_the_old_file(tmp_path):
+def test_a_save_that_fails_halfway_through_the_file_keeps_the_old_one(tmp_path):
     runner, path = make_runner(), tmp_path / "model_0.pt"
     runner.save(path)
-    before = path.read_bytes()
-    with pytest.raises(AttributeError, match="local object"):
-        runner.save(path, {"unpicklable": lambda: 0})
+    before, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    runner.learn(1)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            runner.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]

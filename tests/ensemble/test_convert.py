@@ -3,10 +3,15 @@ import subprocess
 import sys
 
 import pytest
+from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
 
 from isaaclab_sapg import EnsembleRunner, to_ensemble
 from tests.support.toy import ToyEnv, ppo_cfg
+
+
+class MyPPO(PPO):
+    pass
 
 
 def test_keeps_the_users_settings_and_leaves_their_config_alone():
@@ -65,8 +70,15 @@ def test_what_each_algorithm_is(algo, expected):
         ("sapg", {"evolution": {"interval": 5}}, "no effect .* epo or ecpo"),
         ("epo", {"coupling": {"temperature": 0.1}}, "no effect .* cpo or ecpo"),
         ("cpo", {"discriminator": {"hidden_dims": [8]}}, "no effect .*reward_scale"),
-        ("sapg", {"rnd_cfg": {"weight": 1}}, "RND"),
-        ("sapg", {"symmetry_cfg": {"use_mirror_loss": True}}, "Symmetry"),
+        ("sapg", {"rnd_cfg": {"weight": 1}}, "Add algorithm.rnd_cfg.num_outputs"),
+        ("sapg", {"symmetry_cfg": {"use_mirror_loss": True}}, "Add algorithm.symmetry_cfg.data_augmentation_func"),
+        (
+            "sapg",
+            {"extensions": {"mine": {"class_name": "no_such:Class"}}},
+            "extensions.mine.class_name.*cannot be imported",
+        ),
+        ("sapg", {"extensions": {"actor": {}}}, "uses that name itself"),
+        ("sapg", {"class_name": "PPO"}, "subclass of Ensemble"),
     ],
 )
 def test_bad_settings(algo, keys, message):
@@ -77,9 +89,12 @@ def test_bad_settings(algo, keys, message):
 @pytest.mark.parametrize(
     ("section", "change", "message"),
     [
-        ("actor", {"class_name": "CNNModel"}, "CNNModel"),
+        ("actor", {"class_name": "CNNModel", "obs_clip": 5.0}, "no setting actor.obs_clip"),
+        ("actor", {"hiden_dims": [8]}, "Did you mean 'hidden_dims'"),
+        ("actor", {"class_name": "os:getcwd"}, "subclass of Module"),
+        ("algorithm", {"class_name": MyPPO}, "would not run the methods of .*MyPPO"),
         ("critic", {"class_name": "my_lab.models:MLPModel"}, "my_lab.models:MLPModel"),
-        ("actor", {"distribution_cfg": {"class_name": "BetaDistribution"}}, "BetaDistribution"),
+        ("actor", {"distribution_cfg": {"class_name": "BetaDistribution", "init_std": 1}}, "no setting .*init_std"),
         ("actor", {"distribution_cfg": None}, "needs a distribution_cfg"),
         ("actor", {"activation": "rleu"}, "actor.activation"),
         ("critic", {"hidden_dims": [8, 0]}, "critic.hidden_dims"),
@@ -96,7 +111,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(section, change, message):
 @pytest.mark.parametrize("spelling", [MLPModel, "rsl_rl.models:MLPModel", "rsl_rl.models.MLPModel"])
 def test_rsl_rls_ways_of_naming_a_class(spelling):
     runner = EnsembleRunner(ToyEnv(), to_ensemble(ppo_cfg(model={"class_name": spelling})))
-    assert runner.alg.actor.rnn is None
+    assert type(runner.get_inference_policy()) is MLPModel
 
 
 def test_other_misuse():

@@ -35,7 +35,7 @@ def test_ratios_and_divergences_equal_the_reference(network):
     runner = make_runner(network=network, env=ToyEnv(8), num_policies=4)  # So small that the samples are everything.
     with torch.no_grad():
         runner.alg.actor.latents *= 5
-        runner.alg.actor.distribution.table.uniform_(-0.6, 0)
+        runner.alg.actor.stds.uniform_(-0.6, 0)
     old = Snapshot(runner.alg, collect(runner))
     runner.alg.update()
     owners, report = runner.alg.policy_ids.numpy(), runner.alg.report

@@ -14,9 +14,10 @@ def with_latents_times(factor):
         "cpo", env=ToyEnv(192), base=ppo_cfg(steps=16), discriminator={"reward_scale": 0.1, "hidden_dims": [32]}
     )
     runner.alg.trainer.fit = lambda batches: {}  # Holds the policies still.
-    runner.alg.discriminator.optimizer.param_groups[0]["lr"] = 1e-2
+    runner.alg.discriminator.adam.param_groups[0]["lr"] = 1e-2
     with torch.no_grad():
         runner.alg.actor.latents *= factor
+        runner.alg.actor.stds.fill_(math.log(0.3))
     runner.learn(25)
     return runner.alg.report.scalars
 

@@ -9,10 +9,10 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from isaaclab_sapg.ensemble.storage.rows import align_relabelled
+from isaaclab_sapg.ensemble.update.relabelling import align_relabelled
 from tests.support.logs import logged
 from tests.support.processes import finish, start
-from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, collect, make_runner, plain, ppo_cfg
+from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, collect, make_runner, minibatches, plain, ppo_cfg
 
 pytestmark = pytest.mark.integration
 
@@ -50,8 +50,8 @@ def scenarios(folder, rank):
     runner.alg.broadcast_parameters()
     collect(runner)
     results["advantages"] = runner.alg.rows.targets.advantages
-    weight, (batch,) = runner.alg.actor.mlp[0].weight, runner.alg.steps[0].pieces
-    results["own_gradient"] = torch.autograd.grad(runner.alg.trainer.loss(batch)[0], weight)[0]
+    weight, (batch,) = runner.alg.actor.model.mlp[0].weight, minibatches(runner.alg)
+    results["own_gradient"] = torch.autograd.grad(runner.alg.trainer.loss(batch)[0].total(), weight)[0]
     runner.alg.update()
     results["used_gradient"] = weight.grad
 
@@ -104,7 +104,7 @@ def test_ranks_end_identical(ranks, network, folder):
     for rank in ranks:  # Rank 0 logs the KL matrix of its own states.
         rank[network]["report"] = {tag: value for tag, value in rank[network]["report"].items() if "/kl_" not in tag}
     assert plain(first[network]) == plain(second[network])
-    assert first[network]["actor_state_dict"]["obs_normalizer.count"] == 2 * 24 * 8 * 6
+    assert first[network]["actor_state_dict"]["model.obs_normalizer.count"] == 2 * 24 * 8 * 6
     assert logged(folder / network, "Ensemble/env_steps") == [(step, 2 * 24 * 8 * (step + 1)) for step in range(6)]
 
 

@@ -6,6 +6,7 @@ import torch
 from scipy.special import log_softmax
 from scipy.stats import norm
 
+from isaaclab_sapg.ensemble.extensions.coupling import reverse_kl_advantages
 from isaaclab_sapg.ensemble.update import losses
 from isaaclab_sapg.ensemble.update.trainer import adapted_rate
 from tests.support import reference
@@ -34,15 +35,15 @@ class Iteration:
         runner.learn(1)
         self.alg, self.cfg = runner.alg, runner.alg.cfg
         with torch.no_grad():
-            self.alg.actor.distribution.table.uniform_(-0.6, 0.0)
-            self.alg.actor.mlp[-1].bias[0] = 1.3  # Puts some means beyond the bound.
+            self.alg.actor.stds.uniform_(-0.6, 0.0)
+            self.alg.actor.model.mlp[-1].bias[0] = 1.7  # Puts some means beyond the bound.
         self.normalizer = self.alg.network.value_normalizer
         self.moments = self.normalizer and [float(x) for x in self.normalizer.state_dict().values()]
         self.last_obs = collect(runner)
         self.old = Snapshot(self.alg, self.last_obs)
         self.owners = self.alg.policy_ids.tolist()
         rows = self.alg.rows
-        self.kinds = np.repeat(["own", "relabelled", "coupling"], rows.counts)
+        self.kinds = np.repeat(list(rows.counts), list(rows.counts.values()))
         self.windows = list(zip(self.kinds, rows.envs.tolist(), rows.policy_ids.tolist(), strict=True))
 
     def bonus(self, env, policy):
@@ -131,7 +132,7 @@ def test_loss(iteration):
             parameter += 0.06 * torch.randn(parameter.shape, generator=rng)
     new = Snapshot(alg, iteration.last_obs)
 
-    sums = dict.fromkeys(("surrogate", "value", "bounds", "coupling", "bonus"), 0.0)
+    sums = dict.fromkeys(("surrogate", "value", "bounds", "coupling", "entropy_bonus"), 0.0)
     ratios = []
     for w, (kind, env, policy) in enumerate(iteration.windows):
         means, log_probs, values = new.window(env, policy)
@@ -150,16 +151,18 @@ def test_loss(iteration):
         clipped = old_values[:, w] + (values[:-1] - old_values[:, w]).clip(-0.1, 0.1)
         sums["value"] += weight * np.maximum((values[:-1] - returns[:, w]) ** 2, (clipped - returns[:, w]) ** 2).sum()
         sums["bounds"] += weight * (np.maximum(abs(means) - 1.1, 0) ** 2).sum()
-        sums["bonus"] += weight * 8 * (0.01 + 0.5 * 0.4 * policy / 3) * norm(scale=new.std[policy]).entropy().sum()
+        sums["entropy_bonus"] += (
+            weight * 8 * (0.01 + 0.5 * 0.4 * policy / 3) * norm(scale=new.std[policy]).entropy().sum()
+        )
     expected = {name: total / (8 * 15) for name, total in sums.items()}
     assert 0.05 < (abs(np.array(ratios) - 1) > 0.1).mean() < 0.98
     assert expected["bounds"] > 0
 
-    loss, terms, _ = alg.trainer.loss(minibatches(alg)[0])
-    for name in terms.keys() - {"entropy"}:
-        assert terms[name].item() == pytest.approx(expected[name], rel=1e-4, abs=1e-6), name
-    total = expected["surrogate"] + 1.7 * expected["value"] + 0.2 * expected["bounds"] - expected["bonus"]
-    assert loss.item() == pytest.approx(total + cfg.coupling.beta * expected["coupling"], rel=1e-4)
+    loss, _ = alg.trainer.loss(minibatches(alg)[0])
+    for name in loss.terms.keys() - {"entropy"}:
+        assert loss.terms[name].item() == pytest.approx(expected[name], rel=1e-4, abs=1e-6), name
+    total = expected["surrogate"] + 1.7 * expected["value"] + 0.2 * expected["bounds"] - expected["entropy_bonus"]
+    assert loss.total().item() == pytest.approx(total + cfg.coupling.beta * expected["coupling"], rel=1e-4)
 
 
 def test_entropy_ladder_has_the_official_values():
@@ -177,7 +180,7 @@ def test_distant_policies_give_finite_gradients():
 
 def test_reverse_kl_keeps_the_followers_gradient():
     log_probs = torch.tensor([-1.0], requires_grad=True)
-    losses.reverse_kl_advantages(torch.ones(1), log_probs, torch.tensor([-2.0]), 0.3).backward()
+    reverse_kl_advantages(torch.ones(1), log_probs, torch.tensor([-2.0]), 0.3).backward()
     assert log_probs.grad.item() == pytest.approx(-0.3)
 
 

@@ -21,7 +21,7 @@ def rigged(pay, learning=False, env=None, **evolution):
     runner = make_runner("epo", env=env, evolution=evolution, **frozen)
     env.pay, env.owners = pay if callable(pay) else lambda _: pay, runner.alg.policy_ids
     with torch.no_grad():
-        runner.alg.actor.distribution.table.uniform_(-1, -0.1)
+        runner.alg.actor.stds.uniform_(-1, -0.1)
     return runner
 
 

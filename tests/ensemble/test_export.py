@@ -23,6 +23,7 @@ def test_exports_agree_over_100_steps(network, shared_trunk, policy_id, tmp_path
     runner.learn(2)
     runner.export_policy_to_jit(str(tmp_path), policy_id=policy_id)
     runner.export_policy_to_onnx(str(tmp_path), policy_id=policy_id)
+    assert {path.name for path in tmp_path.iterdir()} == {"policy.pt", "policy.onnx"}
     script = torch.jit.load(tmp_path / "policy.pt")
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     inputs, outputs = SIGNATURES[network]
@@ -51,7 +52,8 @@ def test_exports_agree_over_100_steps(network, shared_trunk, policy_id, tmp_path
 def test_inference_policy_is_the_one_that_acts_in_training(network):
     runner = make_runner(network=network)
     obs = runner.env.get_observations()
-    means = runner.alg.network.step(obs, runner.alg.policy_ids, runner.alg.states)[0].mean
+    runner.alg.act(obs)
+    means = runner.alg.actor.model.output_mean
     for policy_id in range(6):
         mine = runner.alg.policy_ids == policy_id
         torch.testing.assert_close(runner.get_inference_policy(policy_id=policy_id)(obs)[mine], means[mine])

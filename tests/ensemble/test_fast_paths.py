@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch._inductor.config
 from torch._dynamo.utils import counters
 
 from isaaclab_sapg.ensemble.models import recurrence
@@ -49,7 +50,7 @@ def test_micro_batches_give_the_same_update(network, keys, device):
 def test_no_pass_is_much_larger_than_a_micro_batch(network):
     runner, rows = make_runner("cpo", network, ToyEnv(384), micro_batch_size=512, shared_trunk=True), []
     runner.alg.iteration = 1  # The KL matrix has a fixed size of its own.
-    runner.alg.actor.mlp[2].register_forward_hook(lambda _, __, output: rows.append(output[..., 0].numel()))
+    runner.alg.actor.model.mlp[2].register_forward_hook(lambda _, __, output: rows.append(output[..., 0].numel()))
     runner.learn(1)
     assert 400 < max(rows) <= 512 * 9 / 8  # Value targets read one step more.
 
@@ -67,8 +68,8 @@ def test_the_step_loop_equals_the_fused_call(kind):
 @pytest.mark.integration
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("network", ["mlp", "lstm"])
-def test_compiled_update_is_the_same_and_takes_two_graphs(network, device):
-    """One for the rollout's step and one for the loss, over three iterations. A graph break would raise."""
+def test_compiled_update_is_the_same_and_takes_two_graphs(network, device, monkeypatch):
+    """One for the rollout's step and one for the loss, over three iterations. A graph break would add more."""
     keys = {
         "num_envs": 24,
         "iterations": 3,
@@ -76,6 +77,7 @@ def test_compiled_update_is_the_same_and_takes_two_graphs(network, device):
         "shared_trunk": network == "lstm",
         "schedule": "adaptive_epoch",
     }
+    monkeypatch.setattr(torch._inductor.config, "fallback_random", True)  # Draws what eager code does.
     torch.compiler.reset()
     counters.clear()
     compiled = change(network, device, "reduce-overhead", **keys)
@@ -99,7 +101,7 @@ def test_bf16_update_is_within_five_percent(network, device):
 def test_the_fused_recurrent_call_is_never_autocast(network, device):
     """cuDNN's would run in float16, whatever type autocast was asked for."""
     runner, seen = make_runner(network=network, env=ToyEnv(device=device), use_mixed_precision=True), set()
-    for layer in (runner.alg.actor.rnn.rnn, runner.alg.actor.mlp[0]):
+    for layer in (runner.alg.actor.model.rnn.rnn, runner.alg.actor.model.mlp[0]):
         layer.register_forward_hook(
             lambda layer, _, output: seen.add((type(layer).__name__, output[0].dtype, torch.is_grad_enabled()))
         )
@@ -119,7 +121,7 @@ def test_weights_and_buffers_keep_their_addresses(model, tmp_path):
     after = runner.alg.network.state_dict()
     assert runner.alg.evolution.generation > 0
     assert [name for name in before if before[name].data_ptr() != after[name].data_ptr()] == []
-    for name in ("actor.obs_normalizer", "value_normalizer"):
+    for name in ("actor.model.obs_normalizer", "value_normalizer"):
         assert (after[f"{name}._var"] != 1).all()
         assert torch.equal(after[f"{name}._std"], after[f"{name}._var"].sqrt())
 

@@ -24,8 +24,12 @@ class OnlyMeta(TorchDispatchMode):
         return function(*args, **(kwargs or {}))
 
 
-def to_meta(tree):
-    return tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), tree)
+def to_meta(steps):
+    """Move the minibatches, and the observations that they gather from."""
+    pieces = [piece for pieces in steps for piece in pieces]
+    for owner in (*pieces, pieces[0]._rollout):
+        vars(owner).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(owner)))
+    return steps
 
 
 def test_the_probe_catches_reads_and_mixed_devices():

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 import random
 import signal
@@ -94,7 +95,7 @@ def test_after_a_crash_every_iteration_is_logged_once(tmp_path, capsys):
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(damage, tmp_path, capsys):
     crashed_in_iteration_6(tmp_path)
     content = bytearray((tmp_path / "model_4.pt").read_bytes())
-    weight = torch.load(tmp_path / "model_4.pt")["actor_state_dict"]["mlp.0.weight"]
+    weight = torch.load(tmp_path / "model_4.pt")["actor_state_dict"]["model.mlp.0.weight"]
     content[content.index(weight.numpy().tobytes())] ^= 1
     (tmp_path / "model_4.pt").write_bytes(content[: {"empty": 0, "cut": 9000, "one bit": None}[damage]])
     runner = saving(tmp_path)
@@ -220,6 +221,16 @@ def test_two_processes_cannot_write_one_folder(tmp_path):
     with locked(tmp_path):
         assert "Another process is training" in finish(start(learn_once, tmp_path), status=1)
     assert [path.name for path in tmp_path.iterdir()] == [".lock"]
+
+
+def test_a_file_system_without_locks_warns_and_keeps_no_later_job_out(tmp_path, monkeypatch, capsys):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    (tmp_path / ".lock").write_text("12345 another-node")
+    saving(tmp_path).learn(1)
+    assert "cannot be locked" in capsys.readouterr().out
 
 
 def test_a_new_run_keeps_its_own_fixed_rate_and_optimiser(tmp_path):

@@ -3,10 +3,10 @@
 import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
+from torch.distributions import Normal, kl_divergence
 
 from isaaclab_sapg.ensemble.storage.transitions import deal_environments
-from isaaclab_sapg.ensemble.update import losses
-from isaaclab_sapg.ensemble.update.objective import minibatch_loss
+from isaaclab_sapg.ensemble.update.objective import ppo_loss
 from tests.support.toy import ALGOS, NETWORKS, ToyEnv, action_error, collect, make_runner, minibatches, ppo_cfg, weights
 
 QUICK_EVOLUTION = {"warmup": 0, "interval": 3, "min_episodes": 1, "spread": 0.0}
@@ -49,7 +49,7 @@ def test_one_seed_gives_one_result(algo, network, shared_trunk):
     first = train(0)
     torch.testing.assert_close(train(0), first, atol=0, rtol=0)
     if network == "mlp":
-        assert not torch.equal(train(1)["actor.mlp.0.weight"], first["actor.mlp.0.weight"])
+        assert not torch.equal(train(1)["actor.model.mlp.0.weight"], first["actor.model.mlp.0.weight"])
 
 
 @pytest.mark.parametrize("network", ["lstm", "gru"])
@@ -61,9 +61,8 @@ def test_recurrent_training_pass_reproduces_the_rollout(network, length, fall_ra
     runner.learn(1)
     collect(runner)
     for batch in minibatches(runner.alg):
-        output, own = runner.alg.trainer.loss(batch)[2], slice(batch.num_own)
-        log_probs = losses.log_prob(batch.actions, output.mean, output.std)
-        torch.testing.assert_close(log_probs[:, own], batch.behaviour_log_probs[:, own])
+        output, own = runner.alg.trainer.loss(batch)[1], batch.rows("own")
+        torch.testing.assert_close(output.log_probs[own], batch.behaviour_log_probs[own])
         torch.testing.assert_close(output.value, batch.targets.values)
 
 
@@ -73,9 +72,9 @@ def test_only_one_of_the_models_is_recurrent(recurrent):
     runner.learn(1)
     collect(runner)
     batch = minibatches(runner.alg)[0]
-    output = runner.alg.trainer.loss(batch)[2]
-    torch.testing.assert_close(output.mean[:, : batch.num_own], batch.behaviour[0])
-    torch.testing.assert_close(output.value, batch.targets.values[:, : batch.num_ppo])
+    output = runner.alg.trainer.loss(batch)[1]
+    torch.testing.assert_close(output.mean[batch.rows("own")], runner.alg.steps[0][0].behaviour[0])
+    torch.testing.assert_close(output.value, batch.targets.values[: batch.num_ppo])
 
 
 @pytest.mark.parametrize("network", ["lstm", "gru"])
@@ -97,11 +96,9 @@ def test_relabelled_rows_train_only_the_leaders_latent_and_std(network, shared_t
     runner = make_runner(network=network, shared_trunk=shared_trunk, entropy_scale=0.1)
     collect(runner)
     alg, batch = runner.alg, minibatches(runner.alg)[0]
-    output = alg.network(batch.actor_feed, batch.critic_feed)
-    relabelled = torch.arange(batch.num_ppo) >= batch.num_own
-    masks = (relabelled[:, None], relabelled[:, None], relabelled)
-    output = type(output)(*(torch.where(mask, x, x.detach()) for mask, x in zip(masks, output, strict=True)))
-    minibatch_loss(output, batch, alg.trainer.entropy_coefs, None, alg.cfg)[0].backward()
+    relabelled = torch.arange(batch.num_ppo) >= batch.sizes["own"]
+    output = alg.network(batch.actor_feed, batch.critic_feed, batch.actions)
+    ppo_loss(batch._replace(weights=relabelled.float()), output, alg.trainer.entropy_coefs, alg.cfg).total().backward()
     for table in (*alg.network.latent_tables(), *alg.network.std_tables()):
         assert table.grad[0].all()
         assert not table.grad[1:].any()
@@ -113,7 +110,7 @@ def test_minibatches_hold_every_row_once(network):
     collect(runner)
     seen = torch.cat([batch.targets.advantages.flatten() for batch in minibatches(runner.alg)])
     assert torch.equal(seen.sort().values, runner.alg.rows.targets.advantages.flatten().sort().values)
-    assert all(len(batch.actor_feed.policy_ids[: batch.num_own].unique()) > 3 for batch in minibatches(runner.alg))
+    assert all(len(batch.policy_ids[batch.rows("own")].unique()) > 3 for batch in minibatches(runner.alg))
 
 
 def test_source_all_draws_from_every_follower():
@@ -133,7 +130,7 @@ def test_a_lagging_critic_does_not_drive_epos_leader_from_its_followers(per_mini
     base = ppo_cfg(schedule="fixed", learning_rate=3e-3, normalize_advantage_per_mini_batch=per_mini_batch)
     runner = make_runner("epo", env=GenerousEnv(192, length=1000, fall_rate=0), base=base)
     runner.learn(11)
-    advantages, own = runner.alg.rows.targets.advantages, runner.alg.rows.counts[0]
+    advantages, own = runner.alg.rows.targets.advantages, runner.alg.rows.counts["own"]
     assert abs(advantages[:, own:].mean() - advantages[:, :own].mean()) < 1e-4
     assert runner.alg.report.scalars["Ensemble/kl_to_leader"] < 0.12  # Unaligned advantages give 0.2.
 
@@ -152,6 +149,21 @@ def test_epoch_schedule_adapts_once_per_epoch():
     runner = make_runner(schedule="adaptive_epoch", learning_rate=1e-4, desired_kl=10.0, num_learning_epochs=3)
     runner.learn(1)
     assert runner.alg.learning_rate == pytest.approx(1e-4 * 1.5**3)
+
+
+@pytest.mark.parametrize(("schedule", "expected"), [("adaptive", [0, 0, 0]), ("adaptive_epoch", [0, 0, 1])])
+def test_which_policy_each_schedule_measures_its_divergence_against(schedule, expected):
+    """Epoch e sees the policy after e steps. rsl_rl compares with the rollout's, the papers with the epoch before."""
+    keys = {"num_mini_batches": 1, "num_learning_epochs": 3, "learning_rate": 0.01, "desired_kl": None}
+    runner, seen = make_runner(schedule=schedule, **keys), []
+    collect(runner)
+    runner.alg.trainer.loss_hooks.append(
+        lambda batch, output, _: seen.append(Normal(*(x.detach()[batch.rows("own")] for x in output.params)))
+    )
+    measured = runner.alg.update()["kl"]
+    pairs = [(seen[epoch], seen[reference]) for epoch, reference in enumerate(expected)]
+    divergences = [kl_divergence(*pair[:: 1 if schedule == "adaptive_epoch" else -1]).sum(1).mean() for pair in pairs]
+    assert measured == pytest.approx(sum(divergences).item() / 3, rel=1e-4)
 
 
 @pytest.mark.parametrize("network", ["mlp", "lstm"])

@@ -13,15 +13,15 @@ class Net:
     """One model from its state dict, with the latent concatenated to the input."""
 
     def __init__(self, model):
-        self.p = {key: array(value) for key, value in model.state_dict().items()}
-        self.cfg = model.cfg
+        self.p = {key.removeprefix("model."): array(value) for key, value in model.state_dict().items()}
+        self.obs_clip = getattr(model.model.obs_normalizer, "limit", None)
         self.layers = sorted(int(key.split(".")[1]) for key in self.p if key.startswith("mlp.") and "weight" in key)
 
     def features(self, obs, policy, state):
         p = self.p
         x = (obs - p["obs_normalizer._mean"][0]) / (p["obs_normalizer._std"][0] + 0.01)
-        if self.cfg.obs_clip:
-            x = x.clip(-self.cfg.obs_clip, self.cfg.obs_clip)
+        if self.obs_clip:
+            x = x.clip(-self.obs_clip, self.obs_clip)
         x = np.concatenate((x, p["latents"][policy]))
         if state is not None:
             state = state.copy()
@@ -61,7 +61,11 @@ class Snapshot:
         self.nets = [Net(model) for model in alg.network.models]
         self.obs = [
             np.concatenate(
-                [np.concatenate((array(storage.observations[g]), array(last_obs[g])[None])) for g in m.obs_groups], -1
+                [
+                    np.concatenate((array(storage.observations[g]), array(last_obs[g])[None]))
+                    for g in m.model.obs_groups
+                ],
+                -1,
             )
             for m in alg.network.models
         ]

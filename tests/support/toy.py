@@ -22,6 +22,7 @@ class ToyEnv(VecEnv):
 
     num_actions = 2
     device = "cpu"
+    step_dt = 0.5
 
     def __init__(self, num_envs=24, length=5, fall_rate=0.1, seed=0, device="cpu"):
         self.num_envs, self.max_episode_length, self.fall_rate, self.device = num_envs, length, fall_rate, device
@@ -31,6 +32,10 @@ class ToyEnv(VecEnv):
         self.steps = 0
         self.extras = {}
         self.state = self._draw(5) * 2 - 1
+
+    @property
+    def unwrapped(self):
+        return self
 
     def _draw(self, *shape):
         return torch.rand(self.num_envs, *shape, generator=self.rng).to(self.device)
@@ -108,7 +113,7 @@ def action_error(policy, steps=10):
 
 
 def minibatches(alg):
-    return [piece for step in alg.steps for piece in step.pieces]
+    return [piece.gather() for pieces in alg.steps for piece in pieces]
 
 
 def plain(tree):

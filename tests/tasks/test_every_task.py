@@ -1,5 +1,6 @@
 """What must hold for every task. With --all-backends, this is the full matrix."""
 
+import io
 import math
 
 import numpy as np
@@ -12,6 +13,7 @@ from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.launch.experiment import load_experiment
 from tests.support.robots import PROBE, PUBLIC
 from tests.support.sim import TASKS, place_robot, read, simulated
+from tests.support.toy import plain
 
 pytestmark = pytest.mark.integration
 
@@ -91,4 +93,8 @@ def check_training(env, task, metric):
     runner.learn(2)
     assert (runner.alg.actor.latents != before).all()
     assert math.isfinite(runner.alg.report.scalars[f"Ensemble/leader_{metric}"])
-    assert runner.alg.load(runner.alg.save(), None, True)
+    file = io.BytesIO()
+    torch.save(runner.alg.save(), file)
+    other = EnsembleRunner(runner.env, cfg, device=env.device)
+    other.alg.load(torch.load(io.BytesIO(file.getvalue()), weights_only=True), None, True)
+    assert plain(other.alg.save()) == plain(runner.alg.save())

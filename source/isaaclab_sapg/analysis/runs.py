@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from isaaclab_sapg.ensemble.config.recipes import STOCK, algorithm_with
-from isaaclab_sapg.ensemble.config.settings import ALGORITHM_CLASS
+from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, STOCK, algorithm_with
+from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runs.checkpoints import DamagedError, read_checkpoint
-from isaaclab_sapg.runs.description import MANIFEST, read_origin, read_settings
+from isaaclab_sapg.runs.description import MANIFEST, Origin, read_origin, read_settings
 from isaaclab_sapg.runs.folder import EVENT_FILES, PID, STOP_MARKER, checkpoints
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
@@ -75,7 +75,9 @@ class Run:
         """Return where the run logs a metric. A name with a slash is a tag already."""
         if "/" in metric:
             return metric
-        return STOCK_RETURN if (self.algo, metric) == (STOCK, "return") else f"Ensemble/leader_{metric}"
+        # A run under rsl_rl's own runner and PPO has none of our tags.
+        is_foreign = metric == "return" and not self.logs.scalars[_ENV_STEPS]
+        return STOCK_RETURN if is_foreign else f"Ensemble/leader_{metric}"
 
     def curve(self, metric: str) -> np.ndarray:
         """Return the rows iteration, environment steps, seconds of training and value. Shape ``[4, points]``."""
@@ -144,6 +146,8 @@ def _read_checkpoint(run: Run) -> None:
             continue
         except InputError:
             return
+        if not is_ensembles(checkpoint):
+            return
         run.task, run.settings = checkpoint["task"], flattened({"agent": checkpoint["ensemble_cfg"]})
         run.algo = algorithm_with(flattened(checkpoint["ensemble_cfg"]["algorithm"]))
         if evolution := checkpoint.get("evolution_state_dict"):  # The logs have one child of each generation only.
@@ -159,15 +163,25 @@ def _read_description(run: Run) -> None:
             if run.task == Run.task:
                 run.task = str(settings.get("agent.experiment_name", run.task))
             run.settings, prefix = settings, "agent.algorithm."
-            if settings.get(f"{prefix}class_name") == ALGORITHM_CLASS:
+            if f"{prefix}num_policies" in settings:
                 run.algo = algorithm_with({key.removeprefix(prefix): value for key, value in settings.items()})
     except InputError:
         run.damage.append("params/ cannot be read")
     try:
         if origin := read_origin(run.folder):
-            run.task, run.algo = origin.task, origin.algo if origin.request else run.algo
+            run.task, run.algo = origin.task, origin.algo if _names_it_better(origin) else run.algo
     except InputError:
         run.damage.append(f"{MANIFEST} cannot be read")
+
+
+def _names_it_better(origin: Origin) -> bool:
+    """Whether ``--algo`` says more than the settings: for a variant of a recipe, such as CPO with β = 0.
+
+    Otherwise the settings decide, because version 0.1 recorded an ``--algo`` that it had not applied to some configs.
+    """
+    is_variant = origin.algo in ALGORITHMS and algorithm_with(flattened(ALGORITHMS[origin.algo])) != origin.algo
+    has_changes = any(override.startswith("agent.algorithm.") for override in origin.overrides)
+    return bool(origin.request) and (is_variant or has_changes or origin.algo == STOCK)
 
 
 def _steps_per_iteration(run: Run) -> int:

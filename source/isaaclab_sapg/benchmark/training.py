@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -18,8 +17,8 @@ import torch
 from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.launch.experiment import Experiment, has_sizes, load_experiment, register_tasks
 from isaaclab_sapg.launch.simulation import apply_simulation_flags, simulate
-from isaaclab_sapg.launch.start_or_resume import check_can_train, learn_stock
-from isaaclab_sapg.runner.runner import EnsembleRunner
+from isaaclab_sapg.launch.start_or_resume import check_can_train
+from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.validation import InputError, TooLargeError
 
 from .isolation import isolated, peak_memory
@@ -92,17 +91,14 @@ def _train(args: argparse.Namespace, algo: str, num_envs: int | None) -> dict[st
         start = time.time() - psutil.Process().create_time()
         env.step = watch = Stopwatch(env.step, args.device, warm_up * horizon, args.iterations * horizon)
         with suppress(StopIteration):
-            if algo == STOCK:
-                learn_stock(env, cfg, Path(folder))
-            else:
-                EnsembleRunner(env, cfg, folder, cfg["device"]).learn(length, cfg["init_at_random_ep_len"])
+            Runner(env, cfg, folder, cfg["device"]).learn(length, cfg["init_at_random_ep_len"])
         return {"start_s": start, **watch.figures(env.num_envs), **_memory(args.device, watch.card_memory)}
 
 
 class Stopwatch:
     """Stands in for an environment's ``step``. Whatever happens between two steps is the learner's time.
 
-    So it measures any runner, stock or ours, in the same way. It raises ``StopIteration`` when it has seen enough.
+    It raises ``StopIteration`` when it has seen enough.
     """
 
     def __init__(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from importlib import import_module
 
 from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
-
-from .threads import share_busy_cores
 
 COMMANDS = {
     "train": "Train an ensemble on a task.",
@@ -33,7 +32,9 @@ def main(argv: list[str] | None = None) -> int:
         if command not in COMMANDS:
             raise InputError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
         if command in ("train", "play", "evaluate"):
-            share_busy_cores()
+            # A spinning thread holds the core that its partner waits for, as soon as any other program wants one too.
+            # OpenMP reads this once, when torch is imported.
+            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         import_module(f"{__name__}.{command}").run(arguments)
     except (InputError, *RUN_ERRORS) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isaaclab_sapg.launch.replay import Trained, require_writable
+from isaaclab_sapg.launch.replay import Replay, require_writable
 from isaaclab_sapg.runs.folder import EVALUATIONS, explaining_write_errors, write_atomically
 from isaaclab_sapg.validation import InputError, check_range
 
@@ -44,41 +44,41 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def run(argv: list[str]) -> None:
     args = parse(argv)
-    trained = Trained.open(args)
-    policy_ids = _policy_ids(args, trained)
-    experiment = trained.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
+    replay = Replay.open(args)
+    policy_ids = _policy_ids(args, replay)
+    experiment = replay.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
     env_cfg = experiment.env_cfg
     has_tolerance = hasattr(getattr(env_cfg, "curriculum", None), "initial_tolerance")
     if args.tolerance is not None and not has_tolerance:
         raise InputError(f"{experiment.task} has no success tolerance to set. Leave --tolerance out.")
 
+    from isaaclab_sapg.ensemble.env_hooks import load_curriculum_state
     from isaaclab_sapg.launch.simulation import recorder_cfg, simulate
     from isaaclab_sapg.runner.scoring import score_episodes
-    from isaaclab_sapg.runner.surroundings import load_curriculum_state
     from isaaclab_sapg.video.clips import filming, side_by_side
 
     video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
-    output = args.output or _unused_name(trained.path.parent / EVALUATIONS, trained.path.stem)
+    output = args.output or _unused_name(replay.path.parent / EVALUATIONS, replay.path.stem)
     require_writable(output.parent, "Pass another --output.")
     metric = getattr(env_cfg, "metric", "return")
-    record: dict[str, Any] = {"checkpoint": str(trained.path), "task": experiment.task, "metric": metric}
+    record: dict[str, Any] = {"checkpoint": str(replay.path), "task": experiment.task, "metric": metric}
     record |= {"num_envs": env_cfg.scene.num_envs, "episodes": args.episodes, "seed": env_cfg.seed}
     record |= {"overrides": experiment.overrides, "added_overrides": sorted(args.overrides)}
     record |= {"stochastic": args.stochastic, "tolerance": None, "policies": {}}
     clips = {}
 
     with simulate(experiment, args, None) as env:
-        runner, task = trained.runner(env, experiment), env.unwrapped
+        runner, task = replay.runner(env, experiment), env.unwrapped
         print(
             f"[INFO] {args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.", flush=True
         )
         for policy_id in policy_ids:
-            load_curriculum_state(env, trained.checkpoint.get("curriculum"))
+            load_curriculum_state(env, replay.checkpoint["curriculum"])
             if has_tolerance:
                 record["tolerance"] = task.curriculum.fix(args.tolerance)
             env.seed(env_cfg.seed)  # Every policy meets the same first states.
             env.reset()
-            policy = runner.get_inference_policy(env.device, **trained.selecting(policy_id))
+            policy = runner.get_inference_policy(env.device, policy_id)
             label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
             clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
             with (
@@ -119,16 +119,16 @@ def _describe(name: str, result: dict[str, Any]) -> str:
     return text if result["high"] is None else f"{text} ± {result['high'] - result['mean']:.2f}"
 
 
-def _policy_ids(args: argparse.Namespace, trained: Trained) -> list[int]:
+def _policy_ids(args: argparse.Namespace, replay: Replay) -> list[int]:
     try:
-        chosen = range(trained.num_policies) if args.policy_id == "all" else map(int, args.policy_id.split(","))
+        chosen = range(replay.num_policies) if args.policy_id == "all" else map(int, args.policy_id.split(","))
         policy_ids = list(dict.fromkeys(chosen))
     except ValueError:
         raise InputError(
             f"--policy_id must be a number, several such as 0,2, or all, not '{args.policy_id}'."
         ) from None
     for policy_id in policy_ids:
-        trained.check_policy_id(policy_id)
+        replay.check_policy_id(policy_id)
     if args.video and len(policy_ids) > _MAX_FILMED:
         raise InputError(f"At most {_MAX_FILMED} policies fit side by side. List some, such as --policy_id 0,1,2.")
     return policy_ids

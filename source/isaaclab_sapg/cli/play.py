@@ -8,14 +8,16 @@ from itertools import count as endless
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.launch.replay import Trained, require_writable
+from isaaclab_sapg.launch.replay import Replay, require_writable
 from isaaclab_sapg.validation import InputError
 
 from .arguments import Parser, add_simulation_flags, count
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = Parser("play", "Run one trained policy with its mean actions, and export it to TorchScript and ONNX.")
+    parser = Parser(
+        "play", "Run one trained policy with its mean actions, and export it for TorchScript, ONNX and rsl_rl."
+    )
     parser.add_argument("--checkpoint", default="latest", help="A checkpoint file, a run folder, or latest (default).")
     parser.add_argument("--policy_id", type=int, default=0, help="Which policy to run (0, the leader).")
     parser.add_argument("--num_steps", type=count, help="Stop after this many control steps.")
@@ -30,13 +32,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def run(argv: list[str]) -> None:
     args = parse(argv)
-    trained = Trained.open(args)
-    trained.check_policy_id(args.policy_id)
-    experiment = trained.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
+    replay = Replay.open(args)
+    replay.check_policy_id(args.policy_id)
+    experiment = replay.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
 
     from isaaclab_sapg.launch.simulation import recorder_cfg, simulate
 
-    path, choice = trained.path, trained.selecting(args.policy_id)
+    path = replay.path
     suffix = f"_{args.policy_id}" if args.policy_id else ""
     video = None
     if args.video:
@@ -46,23 +48,24 @@ def run(argv: list[str]) -> None:
         require_writable(Path(video.output_dir), "Copy the run to a folder of yours.")
 
     with simulate(experiment, args, video) as env:
-        runner = trained.runner(env, experiment)
-        _export(runner, path.parent / "exported", f"policy{suffix}", choice)
-        policy = runner.get_inference_policy(env.device, **choice)
+        runner = replay.runner(env, experiment)
+        _export(runner, path.parent / "exported", f"policy{suffix}", args.policy_id)
+        policy = runner.get_inference_policy(env.device, args.policy_id)
         print(f"[INFO] Playing policy {args.policy_id} of {path}. Ctrl-C stops.", flush=True)
         _play(env, policy, video.step_offset + video.video_length if video else args.num_steps, args.real_time)
         if video and not env.unwrapped.video_recorders[-1].clips:
             raise InputError(f"The clip could not be written to {video.output_dir}. The cause is logged above.")
 
 
-def _export(runner: Any, folder: Path, stem: str, choice: dict[str, int]) -> None:
+def _export(runner: Any, folder: Path, stem: str, policy_id: int) -> None:
     try:
-        runner.export_policy_to_jit(str(folder), f"{stem}.pt", **choice)
-        runner.export_policy_to_onnx(str(folder), f"{stem}.onnx", **choice)
+        runner.export_policy_to_jit(str(folder), f"{stem}.pt", policy_id=policy_id)
+        runner.export_policy_to_onnx(str(folder), f"{stem}.onnx", policy_id=policy_id)
+        runner.export_policy_to_rsl_rl(str(folder), f"{stem}_rsl_rl.pt", policy_id=policy_id)
     except OSError as error:
         print(f"[WARNING] Not exported, because {folder} cannot be written: {error.strerror}.")
     else:
-        print(f"[INFO] Exported {folder / stem}.pt and {stem}.onnx")
+        print(f"[INFO] Exported {folder / stem}.pt, {stem}.onnx and {stem}_rsl_rl.pt")
 
 
 def _play(env: Any, policy: Any, num_steps: int | None, real_time: bool) -> None:

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from isaaclab_sapg.ensemble.config.recipes import STOCK
 from isaaclab_sapg.runs.description import read_origin, read_settings
 from isaaclab_sapg.runs.folder import checkpoint_path, checkpoints, is_locked
 from isaaclab_sapg.sweep.file import Run, read_runs
@@ -113,12 +112,7 @@ def _state(run: Run) -> str:
     try:
         origin = read_origin(run.folder)
         last = checkpoint_path(run.folder, read_settings(run.folder).get("agent.max_iterations", 0) - 1)
-        if (
-            origin
-            and origin.request == args.request
-            and last.exists()
-            and (args.algo == STOCK or read_checkpoint(last))
-        ):
+        if origin and origin.request == args.request and last.exists() and read_checkpoint(last):
             return "finished"
     except InputError:
         pass  # ``train`` deals with a damaged file, or explains why it cannot.

@@ -25,7 +25,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--max_iterations", type=count, help="The run's whole budget in iterations.")
     budget.add_argument("--max_env_steps", type=count, help="The budget in steps of all environments, such as 2e10.")
-    parser.add_argument("--checkpoint", help="Start a new run from this file or run folder.")
+    parser.add_argument("--checkpoint", help="Start a new run from this file or run folder, ours or rsl_rl's.")
     parser.add_argument("--run_dir", type=Path, help="Put the run in exactly this folder, or resume the one there.")
     parser.add_argument("--keep_last", type=count, help="Keep only this many checkpoints besides the best.")
     parser.add_argument("--distributed", action="store_true", help="Be one of torchrun's ranks.")
@@ -39,12 +39,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if args.distributed and "WORLD_SIZE" not in os.environ:
         raise InputError("--distributed needs torchrun. Put it in front: python -m torch.distributed.run --help.")
     implied = algorithm_of(args.agent)
-    args.algo = args.algo or implied
-    check_choice("--algo", args.algo, ALGO_CHOICES)
-    if args.agent == f"rsl_rl_{implied}_cfg_entry_point" and args.algo != implied:
+    if implied and args.algo not in (None, implied):
         raise InputError(f"--algo {args.algo} contradicts --agent {args.agent}. Pass only one of them.")
-    if args.algo == STOCK and (args.checkpoint or args.keep_last or int(os.getenv("WORLD_SIZE", "1")) > 1):
-        raise InputError("--algo stock takes no --checkpoint, --keep_last or torchrun. Use 'isaaclab train' for those.")
+    args.algo = args.algo or implied
+    check_choice("--algo", args.algo or DEFAULT_ALGORITHM, ALGO_CHOICES)
     args.request = {key: value for key, value in vars(args).items() if key not in ("run_dir", "device", "distributed")}
     return args
 
@@ -52,7 +50,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
 def run(argv: list[str]) -> None:
     args = parse(argv)
     source = find_source(args)
-    with signals.deferred(*signals.SCHEDULER_SIGNALS * (args.algo != STOCK)):
+    with signals.deferred(*signals.SCHEDULER_SIGNALS):
         # This import takes seconds, which --help and a mistyped flag should not wait for.
         from isaaclab_sapg.launch.start_or_resume import train
 

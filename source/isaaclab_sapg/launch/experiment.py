@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.metadata
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,21 +13,18 @@ import gymnasium as gym
 from isaaclab.cli import load_external_tasks
 from isaaclab.envs import ManagerBasedRLEnvCfg
 from isaaclab.utils import to_dict, validate
-from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
 from isaaclab_tasks.utils import load_cfg_from_registry, resolve_task_config
 from isaaclab_tasks.utils.hydra import collect_presets
 
 import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
 from isaaclab_sapg.devices import check_device, resolve_device
-from isaaclab_sapg.ensemble.config.convert import check_choices_apply, parse_train_cfg, to_ensemble
-from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, STOCK
-from isaaclab_sapg.ensemble.config.settings import ALGORITHM_CLASS
+from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
-from isaaclab_sapg.trees import merged
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
+from .agent import make_train_cfg
 from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
-from .overrides import apply_override, as_tree, parse_value
+from .overrides import apply_override
 
 DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
 _SELECTORS = ("presets", "physics", "renderer")
@@ -52,14 +48,17 @@ class Experiment:
 
 
 def load_experiment(
-    task: str, algo: str, agent: str | None, overrides: list[str], device: str | None, play: bool = False
+    task: str, algo: str | None, agent: str | None, overrides: list[str], device: str | None, play: bool = False
 ) -> Experiment:
-    """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range."""
-    check_choice("--algo", algo, ALGO_CHOICES)
+    """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range.
+
+    Without an ``algo``, an ensemble's config stays the algorithm that it is, and a PPO config becomes the default one.
+    """
+    check_choice("--algo", algo or DEFAULT_ALGORITHM, ALGO_CHOICES)
     wants_native = NATIVE_PRESET in _selected_names(overrides)
     device = resolve_device(device or ("cpu" if wants_native else None))
     task = task.split(":")[-1]
-    agent = _agent_key(task, algo, agent)
+    agent = _agent_key(task, algo or DEFAULT_ALGORITHM, agent)
     with contextlib.redirect_stdout(io.StringIO()):
         groups = _preset_groups(task, agent)
         selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
@@ -83,7 +82,9 @@ def load_experiment(
     agent_settings = {key: text for key, text in settings.items() if key.startswith("agent.")}
     _check_env(env_cfg)
     check_native_mujoco(env_cfg)
-    train_cfg = _train_cfg(agent_cfg, algo, agent_settings, device, env_cfg)
+    is_tuned = agent == f"rsl_rl_{algo or DEFAULT_ALGORITHM}_cfg_entry_point"
+    algo, train_cfg = make_train_cfg(agent_cfg, algo, is_tuned, agent_settings, device)
+    _check_obs_groups(env_cfg, train_cfg)
     return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
 
 
@@ -157,43 +158,6 @@ def _sort_overrides(overrides: list[str], groups: dict[str, dict[str, Any]]) -> 
             starts = [*_SELECTORS, f"env.{key.partition('.')[2] or key}", f"agent.{key.partition('.')[2] or key}"]
             raise InputError(f"There is no setting {key}. {suggest(key, starts)}")
     return selections, settings
-
-
-def _train_cfg(agent_cfg: Any, algo: str, settings: dict[str, str], device: str, env_cfg: Any) -> dict[str, Any]:
-    """Apply the overrides, and convert the config unless it is an ensemble's already or is to stay stock."""
-    prefix = "agent.algorithm."
-    chosen = {key.removeprefix(prefix): text for key, text in settings.items() if key.startswith(prefix)}
-    agent_cfg.device = device
-    for key, text in settings.items():
-        if key == "agent.torch_compile_mode":  # Isaac Lab's type lacks the CUDA-graph modes. The learner checks it.
-            agent_cfg.torch_compile_mode = parse_value(text)
-        elif algo == STOCK or not key.startswith(prefix):
-            apply_override(agent_cfg, key, text)
-    for name in ("actor", "critic", "algorithm"):
-        if getattr(agent_cfg, name, True) is None:
-            raise InputError(f"agent.{name} cannot be none. Set its keys instead.")
-    cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
-    _check_obs_groups(env_cfg, cfg)
-    check_device(cfg["device"])
-    changes = as_tree(chosen)
-    is_ensemble = cfg["algorithm"].get("class_name") == ALGORITHM_CLASS
-    if algo == STOCK:
-        if is_ensemble or cfg["class_name"] != "OnPolicyRunner":
-            raise InputError("--algo stock needs a config for rsl_rl's own PPO. Name one with --agent.")
-    elif is_ensemble:
-        cfg["algorithm"] = merged(cfg["algorithm"], changes)
-        check_choices_apply(algo, parse_train_cfg(cfg).algorithm, chosen)
-    else:
-        cfg = to_ensemble(cfg, algo, **changes)
-        if "agent.experiment_name" not in settings:
-            cfg["experiment_name"] += f"_{algo}"
-    idle = [key for key in settings if key.startswith("agent.critic.")]
-    if idle and cfg["algorithm"].get("shared_trunk"):
-        raise InputError(f"{idle[0]} has no effect with a shared trunk. Add {prefix}shared_trunk=false.")
-    check_range("agent.max_iterations", cfg["max_iterations"], least=1)
-    if cfg["clip_actions"] is not None:
-        check_range("agent.clip_actions", cfg["clip_actions"], above=0)
-    return cfg
 
 
 def _check_env(env_cfg: Any) -> None:

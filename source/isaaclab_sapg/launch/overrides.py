@@ -11,7 +11,7 @@ from dataclasses import is_dataclass
 from types import GenericAlias, NoneType
 from typing import Any, get_args
 
-from isaaclab_sapg.trees import merged
+from isaaclab_sapg.trees import nested
 from isaaclab_sapg.validation import InputError, as_type, check_key, check_range
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -33,13 +33,7 @@ def parse_value(text: str) -> Any:
 
 def as_tree(settings: Mapping[str, str]) -> dict[str, Any]:
     """Return settings with dotted keys and values as text as nested dicts."""
-    tree: dict[str, Any] = {}
-    for key, text in settings.items():
-        branch = parse_value(text)
-        for part in reversed(key.split(".")):
-            branch = {part: branch}
-        tree = merged(tree, branch)
-    return tree
+    return nested({key: parse_value(text) for key, text in settings.items()})
 
 
 def apply_override(root: Any, key: str, text: str) -> None:

@@ -14,11 +14,13 @@ from isaaclab_sapg.runs.locating import find_checkpoint, open_checkpoint, say_if
 from isaaclab_sapg.validation import InputError, check_range
 
 if TYPE_CHECKING:
+    from isaaclab_sapg.runner.runner import Runner
+
     from .experiment import Experiment
 
 
 @dataclass
-class Trained:
+class Replay:
     """A checkpoint, and how its run was made. Imports that take seconds wait until these two have been checked."""
 
     path: Path
@@ -26,7 +28,7 @@ class Trained:
     origin: Origin
 
     @classmethod
-    def open(cls, args: argparse.Namespace) -> Trained:
+    def open(cls, args: argparse.Namespace) -> Replay:
         for override in args.overrides:
             if override.startswith("agent."):
                 raise InputError(
@@ -35,23 +37,22 @@ class Trained:
         found = find_checkpoint(args.checkpoint, args.task)
         run = found if found.is_dir() else found.parent
         origin = read_origin(run)
-        is_stock = origin is not None and origin.algo == STOCK
-        path, checkpoint = open_checkpoint(found, is_stock)
+        path, checkpoint = open_checkpoint(found)
         if origin is None or args.task not in (None, origin.task):
             if args.task is None:
                 raise InputError(f"{run} has no {MANIFEST} to name the checkpoint's task. Pass --task.")
-            if is_stock:
-                raise InputError(f"A stock run plays only its own task, {origin and origin.task}. Leave --task out.")
             origin = Origin(args.task, DEFAULT_ALGORITHM, None, [], None)
-        return cls(path, checkpoint, origin)
+        # The checkpoint knows best: the manifest of Isaac Lab's own command names no algorithm.
+        return cls(path, checkpoint, origin if "ensemble_cfg" in checkpoint else origin._replace(algo=STOCK))
 
     @property
-    def is_stock(self) -> bool:
-        return self.origin.algo == STOCK
+    def definition(self) -> dict[str, Any]:
+        """The entries of the training config that the checkpoint fixes. One of rsl_rl's own PPO has none."""
+        return self.checkpoint.get("ensemble_cfg", {})
 
     @property
     def num_policies(self) -> int:
-        return 1 if self.is_stock else self.checkpoint["ensemble_cfg"]["algorithm"]["num_policies"]
+        return self.definition["algorithm"]["num_policies"] if self.definition else 1
 
     def check_policy_id(self, policy_id: int) -> None:
         check_range("--policy_id", policy_id, least=0, most=self.num_policies - 1)
@@ -65,7 +66,7 @@ class Trained:
         register_tasks(args.external_callback or origin.external_callback)
         given = {override.partition("=")[0] for override in args.overrides}
         dropped = given | {"env.scene.num_envs", "env.sim.device", "agent.device"}
-        needed = "agent." if self.is_stock else "agent.clip_actions="  # An ensemble's checkpoint defines its networks.
+        needed = "agent.clip_actions=" if self.definition else "agent."
         kept = [
             override
             for override in origin.overrides
@@ -79,25 +80,20 @@ class Trained:
         if max_envs is not None and "env.scene.num_envs" not in given:
             experiment.env_cfg.scene.num_envs = min(experiment.env_cfg.scene.num_envs, max_envs)
         apply_simulation_flags(experiment, args)
-        if not self.is_stock:
-            check_task_fits(self.checkpoint, experiment)
+        check_task_fits(self.checkpoint, experiment)
         say_if_corrected(self.path.parent)
         return experiment
 
-    def runner(self, env: Any, experiment: Experiment) -> Any:
+    def runner(self, env: Any, experiment: Experiment) -> Runner:
         """Return a runner with the checkpoint loaded."""
-        from rsl_rl.runners import OnPolicyRunner
+        from isaaclab_sapg.runner.runner import Runner
 
-        from isaaclab_sapg.runner.runner import EnsembleRunner
-
-        cfg = experiment.train_cfg | self.checkpoint.get("ensemble_cfg", {})
-        runner = (OnPolicyRunner if self.is_stock else EnsembleRunner)(env, cfg, device=cfg["device"])
+        cfg = experiment.train_cfg | self.definition
+        if self.definition:  # These only shape training, and the user's code for them need not be installed here.
+            cfg["algorithm"] = cfg["algorithm"] | {"extensions": {}, "symmetry_cfg": None}
+        runner = Runner(env, cfg, device=cfg["device"])
         runner.alg.load(self.checkpoint, {"actor": True, "critic": True}, strict=True)
         return runner
-
-    def selecting(self, policy_id: int) -> dict[str, int]:
-        """Return the keywords that make the runner's methods take this policy. rsl_rl's runner has only one."""
-        return {} if self.is_stock else {"policy_id": policy_id}
 
 
 def require_writable(folder: Path, remedy: str) -> None:

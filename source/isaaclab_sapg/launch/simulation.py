@@ -7,23 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import gymnasium as gym
 from isaaclab.app import launch_simulation, validate_launch
-from isaaclab.envs import DirectMARLEnvCfg, multi_agent_to_single_agent
 from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
 from isaaclab.utils import replace
 from isaaclab.utils.seed import configure_seed
-from isaaclab_rl.entrypoints.common import close_env, request_determinism, resolve_seed, scoped_torch_backend_flags
+from isaaclab_rl.entrypoints.common import (
+    close_env,
+    create_isaaclab_env,
+    request_determinism,
+    resolve_seed,
+    scoped_torch_backend_flags,
+)
 from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
+from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.distributed import world_size
 from isaaclab_sapg.physics.physx import prepare_physx
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
-from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range, naming_the_simulators_remedy
+from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range
 from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE
 
 from .experiment import Experiment
 from .warp_limits import check_warp_limits
+
+_FRONTEND = argparse.Namespace(frontend="torch")
 
 
 def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> None:
@@ -49,7 +56,7 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
 def check_task_fits(checkpoint: dict[str, Any], experiment: Experiment) -> None:
     """Refuse another task's checkpoint early. Other tasks than ours reveal their sizes only once they run."""
     cfg, sizes = experiment.env_cfg, (checkpoint["num_observations"], checkpoint["num_actions"])
-    if isinstance(cfg, TaskEnvCfg) and sizes != (cfg.observation_space, cfg.action_space):
+    if isinstance(cfg, TaskEnvCfg) and None not in sizes and sizes != (cfg.observation_space, cfg.action_space):
         raise InputError(
             f"The checkpoint is for {sizes[0]} observations and {sizes[1]} actions, and {experiment.task} has"
             f" {cfg.observation_space} and {cfg.action_space}. Pass the --task that it was trained on."
@@ -82,11 +89,9 @@ def simulate(
         env: Any = None
         try:
             with naming_the_simulators_remedy():
-                env = gym.make(experiment.task, cfg=env_cfg)
+                env = create_isaaclab_env(experiment.task, env_cfg, _FRONTEND, convert_marl_to_single_agent=True)
                 if video is not None:
                     _add_recorder(env.unwrapped, video)
-                if isinstance(env_cfg, DirectMARLEnvCfg):
-                    env = multi_agent_to_single_agent(env)
                 wrapped = RslRlVecEnvWrapper(env, clip_actions=experiment.train_cfg["clip_actions"])
                 if args.deterministic:
                     configure_seed(env_cfg.seed, torch_deterministic=True)

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from isaaclab_rl.entrypoints.common import dump_train_configs, write_run_manifest
-from rsl_rl.runners import OnPolicyRunner
 
 from isaaclab_sapg import distributed
-from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
-from isaaclab_sapg.ensemble.config.recipes import STOCK
+from isaaclab_sapg.baselines.stock import check_is_stock
+from isaaclab_sapg.ensemble.config.convert import is_ensemble, parse_train_cfg
 from isaaclab_sapg.ensemble.config.settings import check_trainable
+from isaaclab_sapg.ensemble.state.fitting import check_same_network
+from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runner.resume import check_same_batch
-from isaaclab_sapg.runner.runner import EnsembleRunner
-from isaaclab_sapg.runs.checkpoints import check_same_network, read_newest
+from isaaclab_sapg.runner.runner import Runner
+from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.description import read_origin, read_settings
 from isaaclab_sapg.runs.folder import (
-    checkpoint_path,
     checkpoints,
     explaining_write_errors,
     locked,
@@ -30,14 +30,14 @@ from isaaclab_sapg.runs.folder import (
 )
 from isaaclab_sapg.runs.locating import create_run_folder, open_checkpoint, say_if_corrected
 from isaaclab_sapg.runs.revisions import without_corrections
-from isaaclab_sapg.runs.sameness import check_unchanged
-from isaaclab_sapg.validation import InputError, explaining_lack_of_memory
+from isaaclab_sapg.runs.sameness import check_unchanged, differences
+from isaaclab_sapg.validation import InputError
 
 from .experiment import Experiment, load_experiment, register_tasks
 from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
 
-_WARM_START = {"actor": True, "critic": True, "optimizer": True}
-"""What a new run takes from ``--checkpoint``, besides the curriculum. Its counters start at 0."""
+_WARM_START = {"actor": True, "critic": True, "optimizer": True, "curriculum": True}
+"""What a new run takes from ``--checkpoint``. Its counters start at 0."""
 
 
 def train(args: argparse.Namespace, source: Path | None) -> None:
@@ -61,10 +61,7 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
             video.output_dir = str(folder / "videos" / "train")
 
         with simulate(experiment, args, video if is_first else None) as env:
-            if experiment.algo == STOCK:
-                learn_stock(env, cfg, folder)
-                return
-            runner = EnsembleRunner(env, cfg, str(folder), cfg["device"])
+            runner = Runner(env, cfg, str(folder), cfg["device"])
             runner.logger.git_status_repos = [__file__]
             done = runner.resume()
             if source is not None:
@@ -73,14 +70,6 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
             _say(f"{verb} {experiment.algo} on {experiment.task}. The run is in {folder}")
             runner.learn(cfg["max_iterations"] - done, cfg["init_at_random_ep_len"])
             _say(f"Finished. The run is in {folder}")
-
-
-def learn_stock(env: Any, cfg: dict[str, Any], folder: Path) -> None:
-    """Train with rsl_rl's own runner and PPO."""
-    with explaining_lack_of_memory(
-        "The run with rsl_rl's own PPO ran out of memory. Lower --num_envs, or raise agent.algorithm.num_mini_batches."
-    ):
-        OnPolicyRunner(env, cfg, str(folder), cfg["device"]).learn(cfg["max_iterations"], cfg["init_at_random_ep_len"])
 
 
 def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: int) -> None:
@@ -104,7 +93,7 @@ def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: in
 
 def check_can_train(experiment: Experiment) -> None:
     """Raise :class:`InputError` if the rollout is too small for the ensemble's policies or minibatches."""
-    if experiment.algo != STOCK:
+    if is_ensemble(experiment.train_cfg):
         cfg, num_envs = experiment.train_cfg, experiment.env_cfg.scene.num_envs
         learner = parse_train_cfg(cfg)
         check_trainable(learner.algorithm, num_envs, cfg["num_steps_per_env"], learner.is_recurrent)
@@ -115,7 +104,10 @@ def check_source(source: Path | None, experiment: Experiment) -> Path | None:
     if source is None:
         return None
     path, saved = open_checkpoint(source)
-    check_same_network(saved, parse_train_cfg(experiment.train_cfg))
+    if not is_ensemble(experiment.train_cfg):
+        check_is_stock(saved)
+    elif is_ensembles(saved):
+        check_same_network(saved, parse_train_cfg(experiment.train_cfg))
     check_task_fits(saved, experiment)
     return path
 
@@ -128,14 +120,15 @@ def check_same_experiment(folder: Path, experiment: Experiment, source: str | No
             f"{folder} holds checkpoints, but not the run.json and params/ that say how they were made. Choose another"
             " --run_dir, and pass this one as --checkpoint to start from its weights."
         )
-    check_unchanged(
-        {"--task": origin.task, "--algo": origin.algo}, {"--task": experiment.task, "--algo": experiment.algo}
-    )
+    check_unchanged({"--task": origin.task}, {"--task": experiment.task})
     check_unchanged({"--checkpoint": origin.checkpoint}, {"--checkpoint": source or origin.checkpoint})
     with tempfile.TemporaryDirectory() as scratch:
         dump_train_configs(scratch, experiment.env_cfg, experiment.train_cfg)
         present = read_settings(Path(scratch))
-    check_unchanged(without_corrections(saved, {*origin.overrides} ^ {*experiment.overrides}), present)
+    saved = without_corrections(saved, {*origin.overrides} ^ {*experiment.overrides})
+    if differences(saved, present):  # The settings decide. The algorithm's name only explains their difference best.
+        check_unchanged({"--algo": origin.algo}, {"--algo": experiment.algo})
+        check_unchanged(saved, present)
 
 
 def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitStack) -> tuple[Path, bool, int]:
@@ -145,10 +138,6 @@ def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitSt
     if checkpoints(folder):
         check_same_experiment(folder, experiment, source)
     held.enter_context(locked(folder))
-    if checkpoints(folder) and experiment.algo == STOCK:
-        if checkpoint_path(folder, cfg["max_iterations"] - 1).exists():
-            return folder, True, cfg["seed"]
-        raise InputError(f"rsl_rl's runner cannot resume the unfinished run in {folder}. Move that folder away.")
     if checkpoints(folder):
         _, newest = read_newest(folder, discard_damaged=True)
         if newest["progress"]["iteration"] >= cfg["max_iterations"]:

@@ -30,7 +30,8 @@ _CONTACT_WORDS = struct_type("mjPreContact").itemsize // 8
 
 
 def _offsets(struct: str, names: str) -> tuple[int, ...]:
-    return tuple((struct_type(struct).fields or {})[name][1] for name in names.split())
+    fields: Any = struct_type(struct).fields
+    return tuple(fields[name][1] for name in names.split())
 
 
 _SIZE, _FIELD, _EXTENT, _ROWS, _COLUMNS, _START, _HEIGHTS = _offsets(
@@ -99,13 +100,15 @@ def _touch_triangles(heights: np.ndarray, extent: np.ndarray, center: Vector, re
                 normal = _unit(_cross(_along(b, a, -1.0), _along(c, a, -1.0)))
                 distance = _dot(_along(point, a, -1.0), normal)
                 if distance <= 0 and _covers(a, b, c, point, (0.0, 0.0, 1.0)):
-                    found[0, 0], found[0, 4], found[0, 5], found[0, 6] = (distance, *normal)
+                    found[0, 0] = distance
+                    found[0, 4], found[0, 5], found[0, 6] = normal
                     return 1
                 if distance <= 0 or not _covers(a, b, c, point, normal):
                     away = _shorter(_from_edge(a, b, point), _shorter(_from_edge(b, c, point), _from_edge(c, a, point)))
                     distance, normal = math.sqrt(_dot(away, away)), _unit(away)
                 if distance < reach and count < len(found):
-                    found[count, 0], found[count, 4], found[count, 5], found[count, 6] = (distance, *normal)
+                    found[count, 0] = distance
+                    found[count, 4], found[count, 5], found[count, 6] = normal
                     count += 1
     return count
 

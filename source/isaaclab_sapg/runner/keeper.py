@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import copy
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from isaaclab_sapg.ensemble.env_hooks import task_of
+from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
 from isaaclab_sapg.runs.folder import BEST, PID, STOP_MARKER, checkpoint_path, checkpoints, write_atomically
 from isaaclab_sapg.validation import InputError
-
-from .surroundings import task_of
-
-if TYPE_CHECKING:
-    from .runner import EnsembleRunner
 
 _MIN_COVERAGE = 0.9
 """The share of the leader's environments that must have finished an episode. The first to finish are the shortest."""
@@ -25,19 +23,19 @@ _MIN_COVERAGE = 0.9
 class Keeper:
     """Writes a run folder's checkpoints and markers. The best checkpoint waits in memory for the next numbered one."""
 
-    def __init__(self, runner: EnsembleRunner, folder: Path) -> None:
-        self._runner, self._folder = runner, folder
+    def __init__(self, alg: Learner, env: Any, folder: Path, keep_last: int | None) -> None:
+        self._alg, self._task, self._folder, self._keep_last = alg, task_of(env), folder, keep_last
         (folder / STOP_MARKER).unlink(missing_ok=True)
         write_atomically(folder / PID, f"{os.getpid()}\n".encode())
         self._best_score: list[float] = []
         self._unsaved_best: dict[str, Any] | None = None
-        if runner.alg.iteration:
+        if alg.iteration:
             with suppress(InputError):
                 self._best_score = read_checkpoint(folder / BEST)["score"]
 
     def consider(self) -> None:
         """Remember the learner as it is now, if the leader has never done better."""
-        alg, task = self._runner.alg, task_of(self._runner.env)
+        alg, task = self._alg, self._task
         if alg.report.leader_coverage < _MIN_COVERAGE:
             return
         results = {name: means[LEADER] for name, means in alg.report.per_policy.items()}
@@ -46,17 +44,17 @@ class Keeper:
             self._best_score = score = [float(part) for part in score]
             self._unsaved_best = copy.deepcopy(alg.save()) | {"iter": alg.iteration - 1, "infos": None, "score": score}
 
-    def save(self, checkpoint: dict[str, Any], stopping: bool) -> None:
+    def save(self, checkpoint: dict[str, Any], stopping: bool, upload: Callable[[str, int], None]) -> None:
         """Write the numbered checkpoint and the best one, and only then remove those beyond ``keep_last``."""
         if self._unsaved_best is not None:
             write_checkpoint(self._unsaved_best, self._folder / BEST)
             self._unsaved_best = None
         path = checkpoint_path(self._folder, checkpoint["iter"])
         write_checkpoint(checkpoint, path)
-        self._runner.logger.save_model(str(path), checkpoint["iter"])
-        if keep_last := self._runner.cfg.get("keep_last"):
+        upload(str(path), checkpoint["iter"])
+        if self._keep_last:
             files = checkpoints(self._folder)
-            for old in files[: files.index(path) + 1][: -int(keep_last)]:
+            for old in files[: files.index(path) + 1][: -int(self._keep_last)]:
                 old.unlink()
         if stopping:
             (self._folder / STOP_MARKER).touch()

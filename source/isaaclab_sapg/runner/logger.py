@@ -8,20 +8,20 @@ import math
 from collections import deque
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from rsl_rl.utils import WandbLogWriter
 from rsl_rl.utils.logger import Logger
 from torch.utils.tensorboard import SummaryWriter
 
+from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.metrics.report import Report
 from isaaclab_sapg.runs.folder import mark_logs
 
-if TYPE_CHECKING:
-    from isaaclab_sapg.ensemble.algorithm import Ensemble
-
 _WANDB_WRITER = "isaaclab_sapg.runner.wandb_writer:ResumingWandbWriter"
+_WANDB_NAMES = ("WandbLogWriter", _WANDB_WRITER, "isaaclab_sapg.ensemble.wandb_writer:ResumingWandbWriter")
+"""The last is in configs that a runner of version 0.1 wrote into."""
 
 _POLICIES_PER_ITERATION = 8
 """Per-policy curves get a point so often that this many policies are written per iteration."""
@@ -33,7 +33,7 @@ class EnsembleLogger(Logger):
     rewbuffer: deque[float]
     lenbuffer: deque[float]
 
-    def __init__(self, alg: Ensemble, **kwargs: Any) -> None:
+    def __init__(self, alg: Learner, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._alg = alg
         self._time_before = 0.0
@@ -46,7 +46,7 @@ class EnsembleLogger(Logger):
         choice = self.cfg.get("logger")
         if choice == "wandb":
             choice = {"class_name": "WandbLogWriter", "project_name": self.cfg.get("wandb_project")}
-        if isinstance(choice, dict) and choice["class_name"] in ("WandbLogWriter", _WANDB_WRITER):
+        if isinstance(choice, dict) and choice["class_name"] in _WANDB_NAMES:
             self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id}
         super().init_logging_writer()
         if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run"):
@@ -99,16 +99,18 @@ class EnsembleLogger(Logger):
         print(progress_line(report, it + 1, total_it, speed, time_left), flush=True)
 
     def _write_details(self, report: Report, it: int) -> None:
-        num_policies = self._alg.cfg.num_policies
+        num_policies = self._alg.num_policies
         if num_policies > 1 and it % math.ceil(num_policies / _POLICIES_PER_ITERATION) == 0:
             for name, means in report.per_policy.items():
                 for policy_id, mean in enumerate(means):
                     if not math.isnan(mean):
                         self.writer.add_scalar(f"Policies_{name}/{policy_id:03d}", mean, it)
         picture = None if report.kl_matrix is None else heat_map(report.kl_matrix)
+        births = getattr(getattr(self._alg, "evolution", None), "lineage", [])
         lineage = "  \n".join(
             f"Generation {birth.generation}: a child of {birth.parent_a} and {birth.parent_b} replaced {birth.child}."
-            for birth in report.births
+            for birth in births
+            if birth.iteration == it
         )
         if isinstance(self.writer, SummaryWriter):
             if picture is not None:
@@ -121,10 +123,9 @@ class EnsembleLogger(Logger):
 
             if picture is not None:
                 wandb.log({"Ensemble/kl_heat_map": wandb.Image(picture.numpy())}, step=it)
-            if lineage and self._alg.evolution:
-                rows = self._alg.evolution.lineage
+            if lineage:
                 wandb.log(
-                    {"Evolution/lineage": wandb.Table(list(rows[0]._fields), [list(row) for row in rows])}, step=it
+                    {"Evolution/lineage": wandb.Table(list(births[0]._fields), [list(row) for row in births])}, step=it
                 )
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from isaaclab_sapg.distributed import world_size
-from isaaclab_sapg.ensemble.algorithm import Ensemble
+from isaaclab_sapg.ensemble.env_hooks import curriculum_state
+from isaaclab_sapg.ensemble.learner import Learner
+from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked, rewind_logs
 from isaaclab_sapg.runs.sameness import check_unchanged
@@ -16,28 +18,25 @@ from isaaclab_sapg.validation import InputError
 from . import surroundings
 
 
-def rank_state(alg: Ensemble, env: Any) -> dict[str, Any]:
+def rank_state(alg: Learner, env: Any) -> dict[str, Any]:
     """Return what differs from rank to rank, on the host."""
     return {
         "random": surroundings.random_state(alg.device),
-        "curriculum": surroundings.curriculum_state(env),
+        "curriculum": curriculum_state(env),
         "isaac_lab": surroundings.isaac_lab_state(env),
-        "last_episodes": {name: values.cpu() for name, values in alg.episodes.last.items()},
-        "is_eligible": alg.evolution.is_eligible.cpu() if alg.evolution else None,
+        **alg.rank_state(),
     }
 
 
-def load_rank_state(alg: Ensemble, env: Any, state: dict[str, Any]) -> None:
+def load_rank_state(alg: Learner, env: Any, state: dict[str, Any]) -> None:
     """Restore :func:`rank_state`, but for the curriculum, which loads with the learner."""
     # First, so that the restarted episodes do not begin as the run's first ones did.
     surroundings.load_random_state(state["random"], alg.device)
     surroundings.load_isaac_lab_state(env, state["isaac_lab"])
-    alg.episodes.last = {name: values.to(alg.device) for name, values in state["last_episodes"].items()}
-    if alg.evolution:
-        alg.evolution.is_eligible = state["is_eligible"].to(alg.device)
+    alg.load_rank_state(state)
 
 
-def reopen(folder: Path | None, alg: Ensemble) -> dict[str, Any] | None:
+def reopen(folder: Path | None, alg: Learner, num_steps: int) -> dict[str, Any] | None:
     """Return the checkpoint to resume from, if there is one, and take the folder's logs back to it."""
     if folder is None:
         raise InputError("There is no run to resume without a log_dir. Pass one to EnsembleRunner.")
@@ -46,12 +45,17 @@ def reopen(folder: Path | None, alg: Ensemble) -> dict[str, Any] | None:
             rewind_logs(folder, {})
             return None
         path, checkpoint = read_newest(folder, discard_damaged=True)
-        check_same_batch(checkpoint, alg.storage.num_envs, alg.storage.num_transitions_per_env)
-        check_unchanged(flattened(checkpoint["ensemble_cfg"]), flattened(alg.save()["ensemble_cfg"]))
+        check_same_batch(checkpoint, len(alg.policy_ids), num_steps)
+        check_unchanged(_definition(checkpoint), _definition(alg.save()))
         if (folder / PID).exists():
             print(f"[WARNING] The run last stopped without saving. Any iterations after {path.name} are repeated.")
         rewind_logs(folder, checkpoint["resume"]["log"]["event_files"])
         return checkpoint
+
+
+def _definition(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    learner = "an ensemble" if is_ensembles(checkpoint) else "rsl_rl's PPO"
+    return {"the learner": learner, **flattened(checkpoint.get("ensemble_cfg", {}))}
 
 
 def check_same_batch(checkpoint: dict[str, Any], num_envs: int, num_steps: int) -> None:

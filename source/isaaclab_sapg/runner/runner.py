@@ -14,34 +14,37 @@ from typing import Any
 import torch
 from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
-from rsl_rl.utils import resolve_callable
 from tensordict import TensorDict
 
 from isaaclab_sapg import distributed
+from isaaclab_sapg.baselines.stock import Stock
 from isaaclab_sapg.ensemble.algorithm import Ensemble
-from isaaclab_sapg.ensemble.models.folding import Policy
+from isaaclab_sapg.ensemble.config.convert import is_ensemble
+from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
 from isaaclab_sapg.runs.folder import PID, explaining_write_errors, locked
 from isaaclab_sapg.validation import InputError, check_range
 
-from . import signals
+from . import exports, signals
 from .keeper import Keeper
 from .logger import EnsembleLogger
 from .resume import load_rank_state, rank_state, reopen
 
 
-class EnsembleRunner(OnPolicyRunner):
-    """Trains, saves and exports an ensemble. ``train_cfg`` comes from :func:`~isaaclab_sapg.to_ensemble`."""
+class Runner(OnPolicyRunner):
+    """Trains, saves and exports an ensemble, or rsl_rl's own PPO."""
 
-    alg: Ensemble
+    alg: Learner
 
     def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
-        algorithm = resolve_callable(train_cfg["algorithm"].get("class_name", "PPO"))
-        if not (isinstance(algorithm, type) and issubclass(algorithm, Ensemble)):
-            raise InputError("EnsembleRunner needs an ensemble's config. Pass to_ensemble(cfg) instead of cfg.")
         log_dir = None if log_dir is None else str(log_dir)
-        super().__init__(env, {**train_cfg, "check_for_nan": False}, log_dir, str(device))
+        # rsl_rl writes into the config, and into its obs_groups.
+        super().__init__(
+            env, {**train_cfg, "obs_groups": dict(train_cfg.get("obs_groups") or {})}, log_dir, str(device)
+        )
+        if not isinstance(self.alg, Learner):
+            self.alg = Stock(self.alg, env, self.cfg, self.device)
         self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
         """The run folder, on the rank that writes it."""
         self.logger = EnsembleLogger(
@@ -82,7 +85,7 @@ class EnsembleRunner(OnPolicyRunner):
                     states = distributed.gathered(rank_state(self.alg, self.env))
                     if keeper:
                         with explaining_write_errors(self._folder):
-                            keeper.save(self._checkpoint(states), stopping=bool(stop))
+                            keeper.save(self._checkpoint(states), bool(stop), self.logger.save_model)
                 if stop:
                     break
         distributed.gathered(None)  # torchrun ends all ranks once one has exited, so none may leave before the save.
@@ -94,7 +97,7 @@ class EnsembleRunner(OnPolicyRunner):
 
         That is 0 if there is no checkpoint yet. Logs of later iterations are set aside, and episodes restart.
         """
-        checkpoint = distributed.on_first(partial(reopen, self._folder, self.alg))
+        checkpoint = distributed.on_first(partial(reopen, self._folder, self.alg, self.cfg["num_steps_per_env"]))
         if checkpoint is not None:
             state = checkpoint["resume"]["ranks"][self.gpu_global_rank]
             self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, None, strict=True)
@@ -114,28 +117,33 @@ class EnsembleRunner(OnPolicyRunner):
     def load(
         self, path: str, load_cfg: dict[str, bool] | None = None, strict: bool = True, map_location: str | None = None
     ) -> dict[str, Any] | None:
-        """Restore a checkpoint from any device without running code from it, and return its ``infos``."""
+        """Restore a checkpoint from any device without running code from it, and return its ``infos``.
+
+        An ensemble starts all its policies from a checkpoint of rsl_rl's own PPO.
+        """
         checkpoint = read_checkpoint(path)
         if self.alg.load(checkpoint, load_cfg, strict):
             self.current_learning_iteration = checkpoint["iter"]
         return checkpoint["infos"]
 
-    def get_inference_policy(self, device: str | None = None, policy_id: int = LEADER) -> Policy:
-        """Return one policy, the leader by default, with a fresh recurrent state."""
+    def get_inference_policy(self, device: str | None = None, policy_id: int = LEADER) -> Any:
+        """Return one policy, the leader by default, as a model of the actor's class with a fresh recurrent state."""
         self.alg.eval_mode()
         return self.alg.get_policy(policy_id).to(device)
 
     def export_policy_to_jit(self, path: str, filename: str = "policy.pt", policy_id: int = LEADER) -> None:
         """Write one policy as TorchScript."""
-        with self._exporting(policy_id):
-            super().export_policy_to_jit(path, filename)
+        exports.write_jit(self.alg.get_policy(policy_id), Path(path, filename))
 
     def export_policy_to_onnx(
         self, path: str, filename: str = "policy.onnx", verbose: bool = False, policy_id: int = LEADER
     ) -> None:
-        """Write one policy as ONNX."""
-        with self._exporting(policy_id):
-            super().export_policy_to_onnx(path, filename, verbose)
+        """Write one policy as one ONNX file."""
+        exports.write_onnx(self.alg.get_policy(policy_id), Path(path, filename), verbose)
+
+    def export_policy_to_rsl_rl(self, path: str, filename: str = "policy_rsl_rl.pt", policy_id: int = LEADER) -> None:
+        """Write one policy and its value function as a checkpoint that rsl_rl loads without this package."""
+        exports.write_stock(self.alg.save_as_stock(policy_id) | {"iter": 0}, Path(path, filename))
 
     def _configure_multi_gpu(self) -> None:
         """rsl_rl insists on NCCL, and on making the group itself."""
@@ -143,6 +151,8 @@ class EnsembleRunner(OnPolicyRunner):
         self.gpu_world_size, self.gpu_global_rank = distributed.world_size(), distributed.rank()
         self.gpu_local_rank = int(os.getenv("LOCAL_RANK", "0"))
         self.is_distributed = self.gpu_world_size > 1
+        ranks = {key: getattr(self, f"gpu_{key}") for key in ("global_rank", "local_rank", "world_size")}
+        self.cfg["multi_gpu"] = ranks if self.is_distributed else None
 
     def _iterate(self, obs: TensorDict, start: int, end: int) -> TensorDict:
         """Collect, update and log once. Return the next observation."""
@@ -153,7 +163,7 @@ class EnsembleRunner(OnPolicyRunner):
                 obs, rewards, dones, extras = self.env.step(alg.act(obs).to(self.env.device))
                 obs, rewards, dones = obs.to(self.device), rewards.to(self.device), dones.to(self.device)
                 alg.process_env_step(obs, rewards, dones, extras)
-                self.logger.process_env_step(rewards, dones, extras)
+                self.logger.process_env_step(rewards, dones, extras, alg.intrinsic_rewards if alg.rnd else None)
             collected = time.perf_counter()
             alg.compute_returns(obs)
         losses = alg.update()
@@ -168,7 +178,7 @@ class EnsembleRunner(OnPolicyRunner):
                 loss_dict=losses,
                 learning_rate=alg.learning_rate,
                 action_std=std,
-                rnd_weight=None,
+                rnd_weight=alg.rnd.weight if alg.rnd else None,
             )
         return obs
 
@@ -180,7 +190,7 @@ class EnsembleRunner(OnPolicyRunner):
             return
         with locked(self._folder):
             with explaining_write_errors(self._folder):
-                keeper = Keeper(self, self._folder)
+                keeper = Keeper(self.alg, self.env, self._folder, self.cfg.get("keep_last"))
                 self.logger.init_logging_writer()
             try:
                 yield keeper
@@ -196,11 +206,13 @@ class EnsembleRunner(OnPolicyRunner):
             checkpoint["resume"] = {**sizes, "ranks": rank_states, "log": self.logger.state_dict()}
         return checkpoint
 
-    @contextmanager
-    def _exporting(self, policy_id: int) -> Iterator[None]:
-        """rsl_rl's exporters ask the algorithm for its policy with no argument."""
-        self.alg.get_policy = partial(self.alg.get_policy, policy_id)  # type: ignore[method-assign]
-        try:
-            yield
-        finally:
-            del self.alg.get_policy
+
+class EnsembleRunner(Runner):
+    """Trains, saves and exports an ensemble. ``train_cfg`` comes from :func:`~isaaclab_sapg.to_ensemble`."""
+
+    alg: Ensemble
+
+    def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
+        if not is_ensemble(train_cfg):
+            raise InputError("EnsembleRunner needs an ensemble's config. Pass to_ensemble(cfg) instead of cfg.")
+        super().__init__(env, train_cfg, log_dir, device)

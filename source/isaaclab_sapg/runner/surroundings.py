@@ -1,4 +1,4 @@
-"""State outside the learner that a checkpoint keeps: the task's curricula, and the global random generators."""
+"""State outside the learner that resuming restores: Isaac Lab's curricula, and the global random generators."""
 
 from __future__ import annotations
 
@@ -8,26 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-
-def task_of(env: Any) -> Any:
-    """Return the environment under its wrappers."""
-    return getattr(env, "unwrapped", env)
-
-
-def task_name(env: Any) -> str:
-    """Return the registered ID, or else the class's name."""
-    task = task_of(env)
-    return getattr(getattr(task, "spec", None), "id", type(task).__name__)
-
-
-def curriculum_state(env: Any) -> Any:
-    task = task_of(env)
-    return task.curriculum_state() if hasattr(task, "curriculum_state") else None
-
-
-def load_curriculum_state(env: Any, state: Any) -> None:
-    if state is not None and hasattr(task_of(env), "load_curriculum_state"):
-        task_of(env).load_curriculum_state(state)
+from isaaclab_sapg.ensemble.env_hooks import task_of
 
 
 def isaac_lab_state(env: Any) -> dict[str, Any]:

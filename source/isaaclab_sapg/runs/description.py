@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, DEFAULT_ALGORITHM
+from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
@@ -53,9 +53,8 @@ def read_settings(run: Path) -> dict[str, Any]:
                 settings[name] = dict(yaml.load(path.read_bytes(), _PlainLoader))
             except (yaml.YAMLError, TypeError, ValueError) as error:
                 raise InputError(f"{path} is damaged ({type(error).__name__}). Restore it, or move it away.") from error
-    if "fell_back_to_cpu" in settings.get(
-        "env", {}
-    ):  # One of our tasks. They had no number before the first correction.
+    # Only our tasks have this key. They had no revision number before the first correction.
+    if "fell_back_to_cpu" in settings.get("env", {}):
         settings["env"].setdefault("revision", 1)
     return flattened(settings)
 
@@ -69,13 +68,13 @@ def read_origin(run: Path) -> Origin | None:
         metadata: dict[str, Any] = manifest["metadata"]
         agent = metadata.get("agent")
         overrides = [str(override) for override in metadata.get("overrides", [])]
-        algo = metadata.get("algo") or algorithm_of(agent)
+        algo = metadata.get("algo") or algorithm_of(agent) or DEFAULT_ALGORITHM
         callback, checkpoint = metadata.get("external_callback"), metadata.get("checkpoint")
         return Origin(str(manifest["task"]), algo, agent, overrides, callback, checkpoint, metadata.get("request"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{run / MANIFEST} is damaged ({error!r}). Move it away, and pass --task.") from error
 
 
-def algorithm_of(agent: str | None) -> str:
-    """Return the algorithm that a registry key such as ``rsl_rl_cpo_cfg_entry_point`` names, or the default."""
-    return next((algo for algo in ALGORITHMS if agent == f"rsl_rl_{algo}_cfg_entry_point"), DEFAULT_ALGORITHM)
+def algorithm_of(agent: str | None) -> str | None:
+    """Return the algorithm that a registry key such as ``rsl_rl_cpo_cfg_entry_point`` names, if any."""
+    return next((algo for algo in ALGO_CHOICES if agent == f"rsl_rl_{algo}_cfg_entry_point"), None)

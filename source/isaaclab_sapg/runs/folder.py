@@ -41,7 +41,11 @@ def checkpoints(folder: Path) -> list[Path]:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold the folder against other processes. The system lets go when this one ends, in whatever way."""
+    """Hold the folder against other processes. The system lets go when this one ends, in whatever way.
+
+    Not with ``filelock``: where a file system has no locks, that leaves a marker which outlives a killed job, and would
+    keep the job's next node out.
+    """
     folder = folder.resolve()
     if folder in _held:
         yield

@@ -63,14 +63,11 @@ def find_checkpoint(text: str, task: str | None) -> Path:
     return path.resolve()
 
 
-def open_checkpoint(found: Path, is_stock: bool = False) -> tuple[Path, dict[str, Any]]:
+def open_checkpoint(found: Path) -> tuple[Path, dict[str, Any]]:
     """Read what :func:`find_checkpoint` found: the file, or the run folder's newest sound one."""
     # torch takes seconds to import.
-    from .checkpoints import read_archive, read_checkpoint, read_newest
+    from .checkpoints import read_checkpoint, read_newest
 
-    if is_stock:
-        path = checkpoints(found)[-1] if found.is_dir() else found
-        return path, read_archive(path)
     return read_newest(found) if found.is_dir() else (found, read_checkpoint(found))
 
 
@@ -81,10 +78,10 @@ def say_if_corrected(run: Path) -> None:
 
 
 def _is_ours(run: Path, task: str | None) -> bool:
-    """Whether the run is an ensemble's, and of this task. Stock PPO runs share the log folder."""
+    """Whether this package trained the run, and on this task. Isaac Lab's own runs share the log folder."""
     try:
         origin = read_origin(run)
-        is_ensemble = "isaaclab_sapg" in (run / "params" / "agent.yaml").read_text(encoding="utf-8")
+        is_ours = origin is not None and (origin.request or "agent.algorithm.num_policies" in read_settings(run))
     except (InputError, OSError):
         return False
-    return origin is not None and is_ensemble and task in (None, origin.task)
+    return origin is not None and bool(is_ours) and task in (None, origin.task)

@@ -8,13 +8,17 @@ from dataclasses import asdict
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from isaaclab_sapg.ensemble.update.compilation import COMPILE_MODES
-from isaaclab_sapg.trees import flattened, merged
+from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError, as_type, check_choice, check_range
 
-from .model_settings import ModelCfg, parse_model, rsl_rl_class
-from .recipes import ALGORITHMS, DEFAULT_ALGORITHM
+from .classes import as_plain, find_callable, is_rsl_rls
+from .model_settings import ModelCfg, parse_model
+from .ppo_variants import translated
+from .recipes import ALGORITHMS, DEFAULT_ALGORITHM, algorithm_with
 from .settings import ALGORITHM_CLASS, AlgorithmCfg, parse_algorithm
+
+COMPILE_MODES = ("default", "max-autotune-no-cudagraphs", "reduce-overhead", "max-autotune")
+"""The last two use CUDA graphs."""
 
 # A setting that is 0, the settings that this leaves without effect, and the algorithm that switches it on.
 _SWITCHES = (
@@ -36,6 +40,29 @@ class TrainCfg(NamedTuple):
     def is_recurrent(self) -> bool:
         return self.actor.is_recurrent or (self.critic is not None and self.critic.is_recurrent)
 
+    @property
+    def reads_only_its_groups(self) -> bool:
+        """Whether no code of the user's runs, which might read other observation groups than ``obs_groups`` names."""
+        models = [model for model in (self.actor, self.critic) if model is not None]
+        has_own_code = self.algorithm.symmetry_cfg or self.algorithm.extensions
+        is_plain = self.algorithm.class_name == ALGORITHM_CLASS and all(is_rsl_rls(model.cls) for model in models)
+        return is_plain and not has_own_code
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the entries of a training config that give the same settings, in plain values."""
+        models = {"actor": self.actor, "critic": self.critic}
+        described = {name: model.as_dict() for name, model in models.items() if model is not None}
+        return {"algorithm": as_plain(asdict(self.algorithm)), **described}
+
+
+def is_ensemble(cfg: Mapping[str, Any]) -> bool:
+    """Whether the training config names :class:`~isaaclab_sapg.Ensemble` or a subclass."""
+    return getattr(_algorithm_class(cfg), "is_ensemble", False)
+
+
+def _algorithm_class(cfg: Mapping[str, Any]) -> Any:
+    return find_callable("algorithm.class_name", cfg["algorithm"].get("class_name", "PPO"))
+
 
 def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **settings: Any) -> dict[str, Any]:
     """Return a new training config that runs ``algo`` with the networks and PPO settings of ``ppo_cfg``.
@@ -54,9 +81,9 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
             "Expected an rsl_rl training dict with an 'algorithm' entry. Call to_dict() on a config class."
         )
     cfg = copy.deepcopy(dict(ppo_cfg))
-    if cfg["algorithm"].get("class_name") == ALGORITHM_CLASS:
+    if is_ensemble(cfg):
         raise InputError("This config is already an ensemble's. Convert the PPO config, or edit cfg['algorithm'].")
-    rsl_rl_class("algorithm.class_name", cfg["algorithm"].get("class_name", "PPO"), ("PPO",))
+    cfg["algorithm"] = translated(cfg["algorithm"], _algorithm_class(cfg))
     for changes in ({"class_name": ALGORITHM_CLASS}, ALGORITHMS[algo], settings):
         cfg["algorithm"] = merged(cfg["algorithm"], changes)
     algorithm = parse_train_cfg(cfg).algorithm
@@ -67,9 +94,22 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
     return cfg
 
 
+def as_algorithm(algorithm: Mapping[str, Any], algo: str) -> dict[str, Any]:
+    """Return an ensemble's ``cfg["algorithm"]`` as ``algo``. Only what sets the two recipes apart changes."""
+    defaults = flattened(asdict(AlgorithmCfg()))
+    present = algorithm_with(defaults | flattened(algorithm))
+    old, new = (defaults | flattened(ALGORITHMS[name]) for name in (present, algo))
+    changes = {key: value for key, value in new.items() if value != old[key]}
+    if changes.get("coupling.beta") == 0:  # The rest of CPO goes with it.
+        changes |= {"coupling.reverse_temperature": 0.0, "discriminator.reward_scale": 0.0}
+    return merged(algorithm, nested(changes))
+
+
 def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
     """Check an ensemble's training config, as far as that needs no environment."""
     algorithm = parse_algorithm(cfg["algorithm"])
+    if not is_ensemble({"algorithm": {"class_name": algorithm.class_name}}):
+        raise InputError(f"algorithm.class_name must name a subclass of Ensemble, not {algorithm.class_name}.")
     for key in ("num_steps_per_env", "save_interval", "keep_last"):
         if key in cfg and (key, cfg[key]) != ("keep_last", None):
             check_range(key, as_type(key, cfg[key], int), least=1)
@@ -77,9 +117,11 @@ def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
         check_choice("torch_compile_mode", cfg["torch_compile_mode"], COMPILE_MODES)
     if algorithm.shared_trunk:
         check_same_observations(cfg.get("obs_groups") or {})
-    return TrainCfg(
-        algorithm, parse_model(cfg, "actor"), None if algorithm.shared_trunk else parse_model(cfg, "critic")
-    )
+    critic = None if algorithm.shared_trunk else parse_model(cfg, "critic")
+    parsed = TrainCfg(algorithm, parse_model(cfg, "actor"), critic)
+    if algorithm.symmetry_cfg and parsed.is_recurrent:
+        raise InputError("As in rsl_rl, algorithm.symmetry_cfg needs models that are not recurrent. Turn it off.")
+    return parsed
 
 
 def check_same_observations(obs_groups: Mapping[str, list[str]]) -> None:

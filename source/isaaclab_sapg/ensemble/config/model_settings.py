@@ -1,101 +1,137 @@
-"""The keys under ``cfg["actor"]`` and ``cfg["critic"]``: rsl_rl's, and three from the papers' networks."""
+"""The keys under ``cfg["actor"]`` and ``cfg["critic"]``: the model class's own, and four that an ensemble adds."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
+from rsl_rl.models import MLPModel, RNNModel
+from rsl_rl.modules import HeteroscedasticGaussianDistribution
 from rsl_rl.utils import resolve_nn_activation
+from torch import nn
 
-from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
+from isaaclab_sapg.validation import InputError, as_type, check_range
 
-_MODELS = ("MLPModel", "RNNModel")
-_DISTRIBUTIONS = ("GaussianDistribution", "HeteroscedasticGaussianDistribution")
+from .classes import as_plain, check_keywords, find_class, is_rsl_rls, keywords_of
+
+_SUPPLIED = ("obs", "obs_groups", "obs_set", "output_dim")
 # Isaac Lab's model configs carry these for rsl_rl before version 5.
 _DEPRECATED = ("stochastic", "init_noise_std", "noise_std_type", "state_dependent_std")
-
-
-@dataclass
-class DistributionCfg:
-    class_name: str = "GaussianDistribution"
-    init_std: float = 1.0
-    std_range: tuple[float, float] = (1e-6, 1e6)
-    std_type: Literal["scalar", "log"] = "scalar"
-    learn_std: bool = True
-
-    @property
-    def state_dependent(self) -> bool:
-        return self.class_name == "HeteroscedasticGaussianDistribution"
+# Configs that serve several classes carry these for a class that does not take them, and version 0.1 allowed that.
+_SPARE = {
+    MLPModel: ("rnn_type", "rnn_hidden_dim", "rnn_num_layers", "rnn_layer_norm"),
+    HeteroscedasticGaussianDistribution: ("learn_std",),
+}
+_PAPER_DEFAULTS: dict[type, dict[str, Any]] = {
+    MLPModel: {"obs_clip": None},
+    RNNModel: {"obs_clip": None, "rnn_layer_norm": False},
+}
+_TYPES: dict[str, Any] = {
+    "hidden_dims": list[int],
+    "activation": str,
+    "obs_normalization": bool,
+    "rnn_type": Literal["lstm", "gru"],
+    "rnn_hidden_dim": int,
+    "rnn_num_layers": int,
+    "obs_clip": float | None,
+    "rnn_layer_norm": bool,
+    "init_std": float,
+    "std_range": tuple[float, float],
+    "std_type": Literal["scalar", "log"],
+    "learn_std": bool,
+}
+"""Of the keys of rsl_rl's own classes. A user's class may give the same names other meanings."""
 
 
 @dataclass
 class ModelCfg:
-    class_name: str = "MLPModel"
-    hidden_dims: list[int] = field(default_factory=lambda: [256, 256, 256])
-    activation: str = "elu"
-    obs_normalization: bool = False
-    distribution_cfg: DistributionCfg | None = None
-    rnn_type: Literal["lstm", "gru"] = "lstm"
-    rnn_hidden_dim: int = 256
-    rnn_num_layers: int = 1
-
-    obs_clip: float | None = None
-    """Bound on normalised observations."""
-    rnn_layer_norm: bool = False
-    """Whether a LayerNorm follows the recurrent layers."""
-    zero_init_bias: bool = False
+    cls: Any
+    arguments: dict[str, Any]
+    """The keywords of ``cls``."""
+    paper_parts: dict[str, Any]
+    """``obs_clip``, a bound on normalised observations, and ``rnn_layer_norm``. For ``MLPModel`` and ``RNNModel``."""
+    zero_init_bias: bool
     """Whether the linear layers' biases start at zero."""
+    latent_layer: str | None
+    """The linear layer that reads the latent, by its name in the model. By default the head's first."""
 
     @property
     def is_recurrent(self) -> bool:
-        return self.class_name == "RNNModel"
+        return getattr(self.cls, "is_recurrent", False)
+
+    def as_stock(self) -> dict[str, Any]:
+        """Return the config of the same model for rsl_rl, less the paper's parts, in plain values."""
+        return as_plain({"class_name": _name(self.cls), **self.arguments})
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return a config from which :func:`parse_model` makes the same settings, in plain values."""
+        ours = {"zero_init_bias": self.zero_init_bias, "latent_layer": self.latent_layer}
+        return self.as_stock() | self.paper_parts | ours
 
 
-def parse_model(cfg: dict[str, Any], name: str) -> ModelCfg:
+def parse_model(cfg: Mapping[str, Any], name: str) -> ModelCfg:
     """Return ``cfg[name]``, for ``name`` ``actor`` or ``critic``, as checked settings."""
     if not cfg.get(name):
         raise InputError(f"The config has no '{name}' model. rsl_rl 5 configs have 'actor' and 'critic' entries.")
     values = {key: value for key, value in cfg[name].items() if key not in _DEPRECATED}
-    values["class_name"] = rsl_rl_class(f"{name}.class_name", values.get("class_name", "MLPModel"), _MODELS)
+    cls = find_class(f"{name}.class_name", values.pop("class_name", "MLPModel"), nn.Module)
+    zero_init_bias = as_type(f"{name}.zero_init_bias", values.pop("zero_init_bias", False), bool)
+    latent_layer = as_type(f"{name}.latent_layer", values.pop("latent_layer", None), str | None)
+    paper_parts = {key: values.pop(key, default) for key, default in _PAPER_DEFAULTS.get(cls, {}).items()}
     if distribution := values.get("distribution_cfg"):
-        kind = rsl_rl_class(f"{name}.distribution_cfg.class_name", distribution.get("class_name"), _DISTRIBUTIONS)
-        values["distribution_cfg"] = {**distribution, "class_name": kind}
-    if isinstance(values.get("rnn_type"), str):
-        values["rnn_type"] = values["rnn_type"].lower()
-    model = as_type(name, values, ModelCfg)
-    _check_values(model, name)
-    return model
-
-
-def rsl_rl_class(key: str, value: Any, supported: tuple[str, ...]) -> str:
-    """Return the plain name of a supported rsl_rl class, however the config spells it, or refuse it by name."""
-    spelled = f"{value.__module__}.{value.__name__}" if isinstance(value, type) else str(value)
-    module, _, name = spelled.replace(":", ".").rpartition(".")
-    if name not in supported or module.split(".")[0] not in ("", "rsl_rl"):
-        raise InputError(f"{spelled} ({key}) is not supported in an ensemble. {suggest(name, supported)}")
-    return name
-
-
-def _check_values(model: ModelCfg, name: str) -> None:
-    if not model.hidden_dims:
-        raise InputError(f"{name}.hidden_dims needs at least one layer.")
-    for width in model.hidden_dims:
-        if width != -1:  # rsl_rl's mark for "as wide as the input"
-            check_range(f"{name}.hidden_dims", width, least=1)
-    check_range(f"{name}.rnn_hidden_dim", model.rnn_hidden_dim, least=1)
-    check_range(f"{name}.rnn_num_layers", model.rnn_num_layers, least=1)
-    if model.obs_clip is not None:
-        check_range(f"{name}.obs_clip", model.obs_clip, above=0)
-    try:
-        resolve_nn_activation(model.activation)
-    except ValueError as error:
-        raise InputError(f"{name}.activation: {error}") from None
-    distribution = model.distribution_cfg
-    if (distribution is None) == (name == "actor"):
+        values["distribution_cfg"] = _parse_distribution(f"{name}.distribution_cfg", distribution)
+    if is_rsl_rls(cls) and bool(distribution) != (name == "actor"):
         raise InputError(
             f"The actor needs a distribution_cfg and the critic takes none. Change {name}.distribution_cfg."
         )
-    if distribution is not None:
-        check_range(f"{name}.distribution_cfg.init_std", distribution.init_std, above=0)
-        if not 0 <= distribution.std_range[0] <= distribution.std_range[1]:
-            raise InputError(f"{name}.distribution_cfg.std_range must be (low, high), not {distribution.std_range}.")
+    arguments = _arguments(name, cls, values)
+    return ModelCfg(cls, arguments, _checked(name, paper_parts), zero_init_bias, latent_layer)
+
+
+def _parse_distribution(prefix: str, cfg: Any) -> dict[str, Any]:
+    values = as_type(prefix, cfg, dict)
+    cls = find_class(f"{prefix}.class_name", values.pop("class_name", None), nn.Module)
+    # A user's model may give its distribution further keywords, so only rsl_rl's own can be checked here.
+    return {"class_name": _name(cls), **(_arguments(prefix, cls, values) if is_rsl_rls(cls) else values)}
+
+
+def _name(cls: type) -> Any:
+    """rsl_rl's classes have one spelling, so that two configs compare as equal."""
+    return cls.__name__ if is_rsl_rls(cls) else cls
+
+
+def _arguments(prefix: str, cls: type, values: dict[str, Any]) -> dict[str, Any]:
+    """Return the keywords for ``cls``. Those of rsl_rl's own classes are checked, and completed with its defaults."""
+    if (parameters := keywords_of(cls, _SUPPLIED)) is None:
+        return values
+    idle = {key for key in values.keys() - parameters if values[key] is None or key in _SPARE.get(cls, ())}
+    values = {key: value for key, value in values.items() if key not in idle}
+    check_keywords(prefix, cls, values, _SUPPLIED)
+    if not is_rsl_rls(cls):
+        return values
+    if isinstance(values.get("rnn_type"), str):
+        values["rnn_type"] = values["rnn_type"].lower()
+    return _checked(prefix, {key: values.get(key, parameter.default) for key, parameter in parameters.items()})
+
+
+def _checked(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
+    values = {key: as_type(f"{prefix}.{key}", value, _TYPES.get(key)) for key, value in given.items()}
+    if values.get("hidden_dims") == []:
+        raise InputError(f"{prefix}.hidden_dims needs at least one layer.")
+    for width in values.get("hidden_dims", ()):
+        if width != -1:  # rsl_rl's mark for "as wide as the input"
+            check_range(f"{prefix}.hidden_dims", width, least=1)
+    for key in ("rnn_hidden_dim", "rnn_num_layers"):
+        check_range(f"{prefix}.{key}", values.get(key, 1), least=1)
+    for key in ("obs_clip", "init_std"):
+        if values.get(key) is not None:
+            check_range(f"{prefix}.{key}", values[key], above=0)
+    if "std_range" in values and not 0 <= values["std_range"][0] <= values["std_range"][1]:
+        raise InputError(f"{prefix}.std_range must be (low, high), not {values['std_range']}.")
+    if "activation" in values:
+        try:
+            resolve_nn_activation(values["activation"])
+        except ValueError as error:
+            raise InputError(f"{prefix}.activation: {error}") from None
+    return values

@@ -21,7 +21,7 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     "cpo": _SAPG | _COUPLING,
     "ecpo": _SAPG | _COUPLING | _EVOLUTION,
 }
-"""What each algorithm changes in the defaults of :class:`~isaaclab_sapg.ensemble.settings.AlgorithmCfg`."""
+"""What each algorithm changes in the defaults of :class:`~isaaclab_sapg.ensemble.config.settings.AlgorithmCfg`."""
 
 DEFAULT_ALGORITHM = "sapg"
 
@@ -31,7 +31,7 @@ PAPER_MINIBATCH_STEPS = 4
 """The papers' minibatch holds this many rows per environment."""
 
 STOCK = "stock"
-"""The commands' name for the baseline that is no ensemble: rsl_rl's own PPO under its own runner."""
+"""The commands' name for the baseline that is no ensemble: rsl_rl's own PPO."""
 
 ALGO_CHOICES = (*ALGORITHMS, STOCK)
 """The values of ``--algo``. Our tasks have an agent config for each."""

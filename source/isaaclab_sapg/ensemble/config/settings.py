@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, Literal
 
+from rsl_rl.extensions import RandomNetworkDistillation, Symmetry
+from torch import nn
+
 from isaaclab_sapg.validation import InputError, as_type, check_range, check_settings
+
+from .classes import check_keywords, find_callable, find_class
 
 ALGORITHM_CLASS = "isaaclab_sapg.ensemble.algorithm:Ensemble"
 
@@ -69,7 +74,8 @@ class EvolutionCfg:
 class AlgorithmCfg:
     """Settings of :class:`~isaaclab_sapg.ensemble.algorithm.Ensemble`. Keys of rsl_rl's PPO keep their defaults."""
 
-    class_name: str = ALGORITHM_CLASS
+    class_name: Any = ALGORITHM_CLASS
+    """That class or a subclass, or its name."""
 
     num_learning_epochs: int = 5
     num_mini_batches: int = 4
@@ -88,6 +94,9 @@ class AlgorithmCfg:
     normalize_advantage_per_mini_batch: bool = False
     use_mixed_precision: bool = False
     grad_reduce_bucket_mb: float = 25.0
+    rnd_cfg: dict[str, Any] | None = None
+    symmetry_cfg: dict[str, Any] | None = None
+    share_cnn_encoders: bool = False
 
     reward_scale: float = 1.0
     """Multiplies rewards for learning. Reported returns stay unscaled."""
@@ -107,10 +116,14 @@ class AlgorithmCfg:
     """s. Follower j adds s/2 * j/(M - 1) to ``entropy_coef``."""
     shared_trunk: bool = False
     """Whether the value is a second head on the actor. The critic's model config is then unused."""
+    shared_modules: list[str] = field(default_factory=list)
+    """The names of modules of the actor, such as encoders, that the critic uses in place of its own."""
     aggregation: AggregationCfg = field(default_factory=AggregationCfg)
     coupling: CouplingCfg = field(default_factory=CouplingCfg)
     discriminator: DiscriminatorCfg = field(default_factory=DiscriminatorCfg)
     evolution: EvolutionCfg = field(default_factory=EvolutionCfg)
+    extensions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The user's own, by a name of their choice. Each has a ``class_name`` and that class's keywords."""
 
 
 _RANGES: list[tuple[dict[str, float], str]] = [
@@ -125,19 +138,24 @@ _RANGES: list[tuple[dict[str, float], str]] = [
     ({"least": 0}, "evolution.num_replaced evolution.spread evolution.warmup evolution.mutation_std"),
 ]
 
-_UNSUPPORTED = {"rnd_cfg": "RND", "symmetry_cfg": "Symmetry", "share_cnn_encoders": "A shared CNN encoder"}
+_RSL_RL_FEATURES = ("rnd_cfg", "symmetry_cfg", "share_cnn_encoders")
+_TAKEN_NAMES = (
+    *("actor", "critic", "optimizer", "iteration", "curriculum", "value_normalizer"),
+    *("coupling", "discriminator", "evolution", "rnd", "symmetry"),
+)
+"""An extension's name is also its key in a checkpoint and in ``load_cfg``."""
 
 
 def parse_algorithm(cfg: dict[str, Any]) -> AlgorithmCfg:
     """Return ``cfg["algorithm"]`` as checked settings. Raises :class:`InputError`, naming the key at fault."""
-    for key, feature in _UNSUPPORTED.items():
-        if cfg.get(key):
-            raise InputError(f"{feature} (algorithm.{key}) is not supported in an ensemble. Turn it off.")
-    settings = as_type("algorithm", {key: cfg[key] for key in cfg if key not in _UNSUPPORTED}, AlgorithmCfg)
+    # Version 0.1 took any false value for "off".
+    values = {key: value for key, value in cfg.items() if value or key not in _RSL_RL_FEATURES}
+    settings = as_type("algorithm", values, AlgorithmCfg)
     for bounds, keys in _RANGES:
         check_settings("algorithm", settings, keys, **bounds)
     check_range("algorithm.discriminator.hidden_dims", min(settings.discriminator.hidden_dims, default=0), least=1)
     _check_consistent(settings)
+    _check_extensions(settings)
     return settings
 
 
@@ -153,6 +171,23 @@ def _check_consistent(cfg: AlgorithmCfg) -> None:
             )
         if cfg.latent_dim == 0:
             raise InputError("Evolution works on latents, and algorithm.latent_dim is 0. Set it to at least 1.")
+
+
+def _check_extensions(cfg: AlgorithmCfg) -> None:
+    if cfg.rnd_cfg:
+        supplied = ("num_states", "obs_groups", "device")
+        check_keywords("algorithm.rnd_cfg", RandomNetworkDistillation, cfg.rnd_cfg, supplied)
+        # rsl_rl scales the weight by the control step, and fails without one.
+        check_range("algorithm.rnd_cfg.weight", cfg.rnd_cfg.get("weight"))
+    if cfg.symmetry_cfg:
+        check_keywords("algorithm.symmetry_cfg", Symmetry, cfg.symmetry_cfg, ("env",))
+        find_callable("algorithm.symmetry_cfg.data_augmentation_func", cfg.symmetry_cfg["data_augmentation_func"])
+    for name, keys in cfg.extensions.items():
+        prefix = f"algorithm.extensions.{name}"
+        if name in _TAKEN_NAMES or name.endswith("_optimizer"):
+            raise InputError(f"{prefix}: the learner uses that name itself. Choose another.")
+        cls = find_class(f"{prefix}.class_name", keys.get("class_name"), nn.Module)
+        check_keywords(prefix, cls, keys.keys() - {"class_name"}, ("context",))
 
 
 def check_trainable(cfg: AlgorithmCfg, num_envs: int, num_steps: int, recurrent: bool) -> None:

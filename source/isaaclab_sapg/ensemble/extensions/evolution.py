@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import torch
 
 from isaaclab_sapg.distributed import summed
-from isaaclab_sapg.ensemble.config.settings import EvolutionCfg
-from isaaclab_sapg.ensemble.update.trainer import Trainer
+from isaaclab_sapg.ensemble.storage.rollout import Rollout
+
+from .protocol import Context, EnvStep, Extension
 
 
 class Birth(NamedTuple):
@@ -35,15 +36,20 @@ def crossover_shares(kind: str, fitness_a: float, fitness_b: float, size: int, r
     return torch.full((size,), fitness_a / (fitness_a + fitness_b) if weighted else 0.5)
 
 
-class Evolution:
+class Evolution(Extension):
     """Measures fitness over consecutive windows that are common to all followers, and breeds at their ends.
 
     A window closes once it has lasted ``interval`` iterations and every follower has ``min_episodes`` in it.
     The shared network keeps improving, so nothing older ever counts.
     """
 
-    def __init__(self, cfg: EvolutionCfg, policy_ids: torch.Tensor, num_policies: int) -> None:
-        self.cfg = cfg
+    loads_with = "iteration"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        policy_ids, num_policies = context.policy_ids, context.cfg.num_policies
+        self.cfg = context.cfg.evolution
+        self._births: list[Birth] = []
         self.generation = 0
         self.lineage: list[Birth] = []
         self._policy_ids = policy_ids
@@ -55,35 +61,40 @@ class Evolution:
         self.is_eligible = torch.ones_like(policy_ids, dtype=torch.bool)
         """Whether each environment's running episode began after the last generation."""
 
-    def record(self, dones: torch.Tensor, finished: torch.Tensor, fitness: torch.Tensor) -> None:
-        """Count one step. ``finished`` marks the ``dones`` that ended a whole episode. All are ``[N]``."""
-        counted = finished & self.is_eligible & fitness.isfinite()
-        scores = torch.stack((torch.where(counted, fitness, 0.0), counted)).double()
+    def on_step(self, step: EnvStep) -> None:
+        counted = step.finished & self.is_eligible & step.fitness.isfinite()
+        scores = torch.stack((torch.where(counted, step.fitness, 0.0), counted)).double()
         self._recent = self._recent.index_add(1, self._policy_ids, scores)
-        self.is_eligible = self.is_eligible | dones
+        self.is_eligible = self.is_eligible | step.dones
 
-    def step(self, iteration: int, trainer: Trainer, rng: torch.Generator) -> list[Birth]:
-        """End the iteration with this index, and breed if it is time. Return the replacements, worst first."""
+    def after_update(self, rollout: Rollout, iteration: int) -> None:
+        """Breed if it is time."""
+        self._births = []
         self._totals, self._recent = self._totals + summed(self._recent), torch.zeros_like(self._recent)
         self._window_length += 1
         if self._window_length < self.cfg.interval:
-            return []
+            return
         sums, episodes = self._totals[:, 1:].cpu()
         if episodes.min() < self.cfg.min_episodes:
-            return []
+            return
         self._totals, self._window_length = torch.zeros_like(self._totals), 0
         fitness = sums / episodes
         if iteration + 1 < self.cfg.warmup or not spread_triggers(fitness, self.cfg.spread):
-            return []
+            return
         self.generation += 1
-        births = self._breed(fitness, iteration, trainer, rng)
-        self.lineage += births
+        self._births = self._breed(fitness, iteration)
+        self.lineage += self._births
         # A child's running episodes are not its own. Dropping only those would leave it with shorter and later
         # episodes than its rivals, so everyone's are dropped.
         self.is_eligible = torch.zeros_like(self.is_eligible)
-        return births
 
-    def state_dict(self) -> dict[str, Any]:
+    def log(self) -> dict[str, torch.Tensor | float]:
+        """Return the generation, and who replaced the worst follower if that has just happened."""
+        keys = ("child", "parent_a", "parent_b")
+        newest = {f"Evolution/{key}": getattr(birth, key) for birth in self._births[:1] for key in keys}
+        return {"Ensemble/generation": self.generation, **newest}
+
+    def save(self) -> dict[str, Any]:
         return {
             "generation": self.generation,
             "lineage": [birth._asdict() for birth in self.lineage],
@@ -91,16 +102,16 @@ class Evolution:
             "window_length": self._window_length,
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load(self, state: dict[str, Any]) -> None:
         self.generation = state["generation"]
         self.lineage = [Birth(**birth) for birth in state["lineage"]]
         self._totals = state["totals"].to(self._totals)
         self._window_length = state["window_length"]
 
-    @torch.no_grad()
-    def _breed(self, fitness: torch.Tensor, iteration: int, trainer: Trainer, rng: torch.Generator) -> list[Birth]:
+    def _breed(self, fitness: torch.Tensor, iteration: int) -> list[Birth]:
         """``fitness[j - 1]`` is follower j's. Tables are written in place, so the optimiser keeps training them."""
-        cfg, latents, stds = self.cfg, trainer.network.latent_tables(), trainer.network.std_tables()
+        cfg, network, rng = self.cfg, self.context.network, self.context.rng
+        latents, stds = network.latent_tables(), network.std_tables()
         shuffled = torch.randperm(len(fitness), generator=rng)  # Ties are broken at random.
         ranking = shuffled[fitness[shuffled].argsort(stable=True)] + 1
         children, elites = ranking[: cfg.num_replaced].tolist(), ranking[cfg.num_replaced :]
@@ -116,5 +127,5 @@ class Evolution:
                 table[child] = (table[a] + table[b]) / 2
             births.append(Birth(iteration, self.generation, child, a, b))
         for table in (*latents, *stds):
-            trainer.forget_rows(table, children)
+            self.context.trainer.forget_rows(table, children)
         return births

@@ -3,15 +3,33 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import torch
 
-from isaaclab_sapg.ensemble.models.actor_critic import ActorCritic
+from isaaclab_sapg.ensemble.models.actor_critic import ActorCritic, Params
 from isaaclab_sapg.ensemble.storage.rollout import Rollout
-from isaaclab_sapg.ensemble.storage.rows import log_ratios
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
+from isaaclab_sapg.ensemble.update.relabelling import log_ratios
 
 _KL_WINDOWS = 8
+
+
+class Divergence(NamedTuple):
+    scalars: dict[str, torch.Tensor]
+    kl_matrix: torch.Tensor | None
+    """``[M, M]``, in the iterations that measure it."""
+
+
+def measure(
+    rollout: Rollout, network: ActorCritic, num_policies: int, iteration: int, rng: torch.Generator
+) -> Divergence:
+    """Take the diagnostics of a fresh rollout."""
+    if num_policies == 1:
+        return Divergence({}, None)
+    scalars = {f"Ensemble/{name}": value for name, value in measure_ratios(rollout, network, rng).items()}
+    is_due = iteration % kl_interval(rollout.num_envs, num_policies) == 0
+    return Divergence(scalars, measure_kl(rollout, network, num_policies, rng) if is_due else None)
 
 
 def ratio_statistics(log_ratio: torch.Tensor, leader_share: float) -> dict[str, torch.Tensor]:
@@ -26,17 +44,13 @@ def ratio_statistics(log_ratio: torch.Tensor, leader_share: float) -> dict[str, 
     return {"ratio_deviation": (1 - ratio).abs().mean().float(), "ess": (mean.square() / mean_square).float()}
 
 
-def kl_matrix(means: torch.Tensor, stds: torch.Tensor) -> torch.Tensor:
-    """Return the mean KL(π_i ‖ π_j) at ``[i, j]``, from each policy's Gaussians ``[M, S, A]`` at the same states."""
-    num_states = means.shape[1]
-    # Expanding the square turns the M² comparisons into matrix products.
-    mean, variance = means.double().flatten(1), stds.double().square().flatten(1)
-    precision, log_variance = 1 / variance, variance.log().sum(1)
-    squares = (
-        (variance + mean.square()) @ precision.T - 2 * mean @ (mean * precision).T + (mean.square() * precision).sum(1)
-    )
-    twice = squares - mean.shape[1] + log_variance - log_variance[:, None]
-    return (twice / (2 * num_states)).clamp(min=0).fill_diagonal_(0).float()
+def kl_matrix(network: ActorCritic, params: Params, num_policies: int) -> torch.Tensor:
+    """Return the mean KL(π_i ‖ π_j) at ``[i, j]``. ``params`` has each policy in turn, at the same states."""
+    lines = []
+    for own in zip(*(param.chunk(num_policies) for param in params), strict=True):
+        against_all = network.kl(tuple(torch.cat([param] * num_policies) for param in own), params)
+        lines.append(against_all.view(num_policies, -1).mean(dim=1))
+    return torch.stack(lines).clamp(min=0).fill_diagonal_(0)
 
 
 def kl_interval(num_envs: int, num_policies: int) -> int:
@@ -44,10 +58,9 @@ def kl_interval(num_envs: int, num_policies: int) -> int:
     return max(10, num_policies, math.ceil(20 * _KL_WINDOWS * num_policies / num_envs))
 
 
-def measure_ratios(
-    rollout: Rollout, network: ActorCritic, owners: torch.Tensor, rng: torch.Generator
-) -> dict[str, torch.Tensor]:
+def measure_ratios(rollout: Rollout, network: ActorCritic, rng: torch.Generator) -> dict[str, torch.Tensor]:
     """Return :func:`ratio_statistics` from a sixteenth of the windows, and at least 32, drawn from all followers."""
+    owners = rollout.owners
     pool = (owners != LEADER).nonzero().squeeze(1)
     envs = pool[torch.randperm(len(pool), generator=rng)[: max(32, len(owners) // 16)]]
     log_ratio = log_ratios(rollout, network, envs, torch.full_like(envs, LEADER))
@@ -58,6 +71,4 @@ def measure_kl(rollout: Rollout, network: ActorCritic, num_policies: int, rng: t
     """Return :func:`kl_matrix` at the states of a few windows drawn from the whole rollout."""
     envs = torch.randperm(rollout.num_envs, generator=rng)[:_KL_WINDOWS]
     policy_ids = torch.arange(num_policies).repeat_interleave(len(envs))
-    gaussians = network.policy(rollout.windows(0, envs.repeat(num_policies), policy_ids))
-    means, stds = (x.transpose(0, 1).reshape(num_policies, -1, x.shape[-1]) for x in gaussians)
-    return kl_matrix(means, stds)
+    return kl_matrix(network, network.params(rollout.windows(0, envs.repeat(num_policies), policy_ids)), num_policies)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 import torch
 
-from isaaclab_sapg.ensemble.extensions.evolution import Birth
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 
 
@@ -22,7 +21,6 @@ class Report:
     """The share of the leader's environments that have finished one."""
     kl_matrix: torch.Tensor | None = None
     """``[M, M]``, on the host, in the iterations that measure it."""
-    births: list[Birth] = field(default_factory=list)
 
     def add_results(self, per_policy: dict[str, torch.Tensor], leader_coverage: float) -> None:
         """Take each policy's episode results, and summarise them as the leader's and the followers' range."""
@@ -40,9 +38,3 @@ class Report:
         self.kl_matrix = matrix.cpu()
         self.scalars["Ensemble/kl_to_leader"] = self.kl_matrix[1:, LEADER].mean().item()
         self.scalars["Ensemble/kl_max"] = self.kl_matrix.max().item()
-
-    def add_births(self, births: list[Birth]) -> None:
-        """Take a generation's replacements. The scalars show the worst follower's."""
-        self.births = births
-        if births:
-            self.scalars |= {f"Evolution/{key}": getattr(births[0], key) for key in ("child", "parent_a", "parent_b")}

@@ -2,37 +2,38 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from tensordict import TensorDict
 from torch import nn
 
 from isaaclab_sapg.ensemble.config.convert import TrainCfg, check_same_observations
-from isaaclab_sapg.ensemble.update.losses import log_prob
+from isaaclab_sapg.validation import InputError
 
-from .conditioning import LatentModel, PolicyStds, full_precision
+from .building import build_model, find_output_layer, share_modules
+from .conditioning import Feed, LatentModel
+from .layers import full_precision
 from .normalization import ValueNormalization
-from .recurrence import Resets
 
 States = list[torch.Tensor | None]
 """The recurrent state of each of :attr:`ActorCritic.models`."""
 
-
-class Feed(NamedTuple):
-    """What one model reads for a batch of rows, in the order of :meth:`LatentModel.forward`."""
-
-    inputs: torch.Tensor
-    policy_ids: torch.Tensor
-    state: torch.Tensor | None
-    restarts: Resets
+Params = tuple[torch.Tensor, ...]
+"""An action distribution for each row, as rsl_rl gives it: a Gaussian's mean and std, or a Beta's α and β."""
 
 
 class Output(NamedTuple):
+    """The network's present answer for ``R`` rows."""
+
     mean: torch.Tensor
-    std: torch.Tensor
+    """``[R, A]``: the mean action."""
+    params: Params
+    log_probs: torch.Tensor
+    """``[R]``: of the rows' actions."""
+    entropy: torch.Tensor
     value: torch.Tensor
-    """In the critic's own units: standardised if values are normalised."""
+    """In the critic's own units: standardised if values are normalised. It may leave the extensions' rows out."""
 
 
 class ActorCritic(nn.Module):
@@ -40,21 +41,28 @@ class ActorCritic(nn.Module):
 
     def __init__(self, cfg: TrainCfg, obs: TensorDict, obs_groups: dict[str, list[str]], num_actions: int) -> None:
         super().__init__()
-        sizes = cfg.algorithm.num_policies, cfg.algorithm.latent_dim
-        self.actor = LatentModel(cfg.actor, obs, obs_groups["actor"], num_actions, *sizes)
+        algorithm = cfg.algorithm
+        sizes = algorithm.num_policies, algorithm.latent_dim
+        actor = build_model(cfg.actor, obs, obs_groups, "actor", num_actions)
+        if getattr(actor, "distribution", None) is None:
+            raise InputError(f"The actor, a {cfg.actor.cls.__name__}, has no distribution. Set actor.distribution_cfg.")
+        self.actor = LatentModel(actor, "actor", *sizes, cfg.actor.latent_layer)
         self.critic: LatentModel | nn.Linear
         if cfg.critic is None:
             check_same_observations(obs_groups)
-            self.critic = nn.Linear(self.actor.feature_dim, 1)
-            if cfg.actor.zero_init_bias:
-                nn.init.zeros_(self.critic.bias)
+            self.critic = self._value_head(cfg.actor.zero_init_bias)
         else:
-            self.critic = LatentModel(cfg.critic, obs, obs_groups["critic"], 1, *sizes)
-        self.value_normalizer = ValueNormalization() if cfg.algorithm.value_normalization else None
+            if algorithm.share_cnn_encoders and not hasattr(actor, "cnns"):
+                raise InputError("algorithm.share_cnn_encoders needs an actor that has CNNs. Turn it off.")
+            shared = {"cnns": actor.cnns} if algorithm.share_cnn_encoders else {}
+            critic = build_model(cfg.critic, obs, obs_groups, "critic", 1, **shared)
+            share_modules(actor, critic, algorithm.shared_modules)
+            self.critic = LatentModel(critic, "critic", *sizes, cfg.critic.latent_layer)
+        self.value_normalizer = ValueNormalization() if algorithm.value_normalization else None
 
     @property
     def models(self) -> list[LatentModel]:
-        """The trunks: the actor first, and the one that feeds the value last."""
+        """The actor, and the critic unless that is only a head. So the last one feeds the value."""
         return [self.actor, self.critic] if isinstance(self.critic, LatentModel) else [self.actor]
 
     def clip_groups(self) -> list[list[nn.Parameter]]:
@@ -67,41 +75,72 @@ class ActorCritic(nn.Module):
         return [model.latents for model in self.models if model.latents is not None]
 
     def std_tables(self) -> list[nn.Parameter]:
-        """Return the policies' std parameters, shape ``[M, A]``, or nothing if the std depends on the state."""
-        return [self.actor.distribution.table] if isinstance(self.actor.distribution, PolicyStds) else []
-
-    def step(self, obs: TensorDict, policy_ids: torch.Tensor, states: States) -> tuple[Output, States]:
-        """Advance every environment by one step."""
-        results = [m.step(m.inputs(obs), policy_ids, state) for m, state in zip(self.models, states, strict=True)]
-        output = Output(*self.actor.gaussian(results[0][0], policy_ids), self._value(results[-1][0]))
-        return output, [state for _, state in results]
+        """Return the policies' std parameters, shape ``[M, A]``, or nothing unless each has its own."""
+        return [] if self.actor.stds is None else [self.actor.stds]
 
     def sample(
-        self, obs: dict[str, torch.Tensor], policy_ids: torch.Tensor, states: States, noise: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor, Output, States]:
-        """Return a rollout step's actions, their log-probabilities, the output in reward units, and the states."""
-        (mean, std, value), states = self.step(obs, policy_ids, states)
-        actions = mean + std * noise
-        return actions, log_prob(actions, mean, std), Output(mean, std, self.to_returns(value)), states
+        self, obs: TensorDict, policy_ids: torch.Tensor, states: States
+    ) -> tuple[torch.Tensor, torch.Tensor, Params, torch.Tensor, States]:
+        """Return a rollout step's actions, their log-probabilities and distributions, the values, and the states."""
+        actions = self.actor(Feed(obs, policy_ids, states[0]), stochastic=True, sample=True)
+        model = self.actor.model
+        values = self.to_returns(self._value_beside_actor(Feed(obs, policy_ids, states[-1])))
+        states = [each.call.state for each in self.models]
+        return actions, model.get_output_log_prob(actions), model.output_distribution_params, values, states
 
-    def forward(self, actor_feed: Feed, critic_feed: Feed | None) -> Output:
-        """Evaluate training rows. A separate critic reads ``critic_feed``, which may hold fewer rows."""
-        features = self.actor(*actor_feed)
-        mean, std = self.actor.gaussian(features, actor_feed.policy_ids)
-        return Output(mean, std, self._value(features if critic_feed is None else self.critic(*critic_feed)))
+    def forward(self, actor_feed: Feed, critic_feed: Feed, actions: torch.Tensor) -> Output:
+        """Evaluate training rows. A separate critic reads ``critic_feed``, which may hold only the first of them."""
+        log_probs, model = self.log_probs(actor_feed, actions), self.actor.model
+        distribution = model.output_mean, model.output_distribution_params
+        return Output(*distribution, log_probs, model.output_entropy, self._value_beside_actor(critic_feed))
 
-    def policy(self, feed: Feed) -> tuple[torch.Tensor, torch.Tensor]:
-        """Return only the action mean and standard deviation."""
-        return self.actor.gaussian(self.actor(*feed), feed.policy_ids)
+    def log_probs(self, feed: Feed, actions: torch.Tensor) -> torch.Tensor:
+        """Return only log π(a) ``[R]``."""
+        self.actor(feed, stochastic=True)
+        return self.actor.model.get_output_log_prob(actions)
+
+    def params(self, feed: Feed) -> Params:
+        """Return only the action distributions."""
+        self.actor(feed, stochastic=True)
+        return self.actor.model.output_distribution_params
 
     def value(self, feed: Feed) -> torch.Tensor:
-        """Return only the value. ``feed`` is for the last of :attr:`models`."""
-        return self._value(self.models[-1](*feed))
+        """Return only the value ``[R]``. ``feed`` is for the last of :attr:`models`."""
+        if not isinstance(self.critic, LatentModel):
+            self.actor(feed)
+        return self._value_beside_actor(feed)
+
+    def next_values(self, obs: TensorDict, policy_ids: torch.Tensor, states: States) -> torch.Tensor:
+        """Return the values ``[N]`` of the observation after a rollout, in the units of the scaled reward."""
+        return self.to_returns(self.value(Feed(obs, policy_ids, states[-1])))
+
+    def kl(self, p: Params, q: Params) -> torch.Tensor:
+        """Return KL(p ‖ q) ``[R]``."""
+        return self.actor.model.get_kl_divergence(p, q)
 
     def to_returns(self, value: torch.Tensor) -> torch.Tensor:
         """Convert from the critic's units to those of the scaled reward."""
         return value if self.value_normalizer is None else self.value_normalizer.inverse(value)
 
-    def _value(self, features: torch.Tensor) -> torch.Tensor:
-        head = self.critic.head if isinstance(self.critic, LatentModel) else self.critic
-        return full_precision(head(features)).squeeze(-1)
+    def _value_beside_actor(self, feed: Feed) -> torch.Tensor:
+        """On a shared trunk, the actor's last pass has left its features behind."""
+        value = self.critic(feed if isinstance(self.critic, LatentModel) else self.actor.call.features)
+        return full_precision(value).squeeze(-1)
+
+    def _value_head(self, zero_bias: bool) -> nn.Linear:
+        name, call = find_output_layer(self.actor.template), self.actor.call
+        if name is None:
+            raise InputError(
+                "algorithm.shared_trunk puts the value beside the last layer of the actor's mlp, and a"
+                f" {type(self.actor.model).__name__} has a forward of its own. Turn shared_trunk off."
+            )
+
+        def keep_features(_: nn.Module, inputs: tuple[Any, ...]) -> None:
+            call.features = inputs[0]
+
+        layer = self.actor.model.get_submodule(name)
+        layer.register_forward_pre_hook(keep_features)
+        head = nn.Linear(layer.in_features, 1)
+        if zero_bias:
+            nn.init.zeros_(head.bias)
+        return head

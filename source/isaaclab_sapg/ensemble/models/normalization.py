@@ -1,34 +1,29 @@
-"""rsl_rl's running normaliser, as it is and in the two forms that the papers use."""
+"""What an ensemble adds to rsl_rl's running normaliser."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from rsl_rl.modules import EmpiricalNormalization
+from torch import nn
 
 
-class Normalization(EmpiricalNormalization):
-    """rsl_rl's normaliser, with buffers that stay where they are."""
+@contextmanager
+def buffers_in_place(module: nn.Module) -> Iterator[None]:
+    """Keep the module's buffers where they are.
 
-    @torch.jit.unused
-    def update(self, x: torch.Tensor) -> None:
-        # rsl_rl binds a new tensor to _std. A CUDA graph is recorded again whenever a buffer's address changes.
-        std: torch.Tensor = self.get_buffer("_std")
-        super().update(x)
-        self._std = std.copy_(self.get_buffer("_std"))
-
-
-class ClippedNormalization(Normalization):
-    """Observation normaliser whose output is bounded."""
-
-    def __init__(self, size: int, limit: float) -> None:
-        super().__init__(size)
-        self.limit = limit
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return ((x - self._mean) / (self._std + self.eps)).clamp(-self.limit, self.limit)
+    rsl_rl's normaliser binds a new tensor to ``_std``, and a CUDA graph is recorded again whenever an address changes.
+    """
+    before = [(owner, *entry) for owner in module.modules() for entry in owner.named_buffers(recurse=False)]
+    yield
+    for owner, name, buffer in before:
+        if (present := getattr(owner, name)) is not buffer:
+            setattr(owner, name, buffer.copy_(present))
 
 
-class ValueNormalization(Normalization):
+class ValueNormalization(EmpiricalNormalization):
     """Converts between returns and the standardised values that the critic predicts, which are bounded by ±5."""
 
     LIMIT = 5.0
@@ -36,11 +31,16 @@ class ValueNormalization(Normalization):
     def __init__(self) -> None:
         super().__init__(1, eps=1e-5)
 
+    @property
+    def scale(self) -> torch.Tensor:
+        return (self._var[0] + self.eps).sqrt()
+
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return ((x - self._mean[0]) / self._scale()).clamp(-self.LIMIT, self.LIMIT)
+        return ((x - self._mean[0]) / self.scale).clamp(-self.LIMIT, self.LIMIT)
 
     def inverse(self, y: torch.Tensor) -> torch.Tensor:
-        return y.clamp(-self.LIMIT, self.LIMIT) * self._scale() + self._mean[0]
+        return y.clamp(-self.LIMIT, self.LIMIT) * self.scale + self._mean[0]
 
-    def _scale(self) -> torch.Tensor:
-        return (self._var[0] + self.eps).sqrt()
+    def update(self, x: torch.Tensor) -> None:
+        with buffers_in_place(self):
+            super().update(x)

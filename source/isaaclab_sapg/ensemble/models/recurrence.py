@@ -89,6 +89,7 @@ def run(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor) -> tup
     # The fused call stays in float32. Autocast would run cuDNN's in float16 even when asked for bf16, where the
     # gradients of a mean over many rows underflow. Most CPUs have no fused bf16 call at all.
     with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
+        inputs = inputs.to(state.dtype)  # An encoder in front of it may have run in bf16.
         if isinstance(rnn, nn.LSTM):
             outputs, final = rnn(inputs, (state[0].contiguous(), state[1].contiguous()))
             return outputs, torch.stack(final)
@@ -96,12 +97,12 @@ def run(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor) -> tup
         return outputs, final[None]
 
 
-def unroll(rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, restarts: Resets) -> torch.Tensor:
+def unroll(
+    rnn: nn.LSTM | nn.GRU, inputs: torch.Tensor, state: torch.Tensor, restarts: Restarts | torch.Tensor
+) -> torch.Tensor:
     """Return the outputs ``[T, W, H]`` for ``inputs`` ``[T, W, D]``, with the state zeroed after each episode."""
     if isinstance(restarts, torch.Tensor):
         return run_loop(rnn, inputs, state, restarts)[0]
-    if restarts is None:
-        return run(rnn, inputs, state)[0]
     inputs = torch.cat((inputs, take(inputs, restarts.sources)), dim=1)
     state = F.pad(state, (0, 0, 0, restarts.sources.shape[1]))
     return take(run(rnn, inputs, state)[0], restarts.outputs)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from isaaclab_sapg.validation import explaining_lack_of_memory
+from isaaclab_sapg.allocation import explaining_lack_of_memory
 
 CPU_MICRO_BATCH_SIZE = 4096
 """The default on a CPU, where larger batches leave the cache and take fresh pages from the system at every step."""

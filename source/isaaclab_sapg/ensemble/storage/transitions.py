@@ -32,14 +32,29 @@ class EnsembleStorage(RolloutStorage):
     on which policy a row trains. Recurrent states are kept for the window's start only.
     """
 
-    def __init__(
-        self, policy_ids: torch.Tensor, num_steps: int, obs: TensorDict, num_actions: int, device: str
-    ) -> None:
-        super().__init__("rl", len(policy_ids), num_steps, obs, [num_actions], device)
-        self.policy_ids = policy_ids.to(device).expand(num_steps, -1)
+    def __init__(self, owners: torch.Tensor, num_steps: int, obs: TensorDict, num_actions: int, device: str) -> None:
+        super().__init__("rl", len(owners), num_steps, obs.select(), [num_actions], device)
+        groups = {name: torch.zeros(num_steps + 1, *x.shape, dtype=x.dtype, device=device) for name, x in obs.items()}
+        self.all_observations = TensorDict(groups, [num_steps + 1, len(owners)], device)
+        """``[T + 1, N]``: :attr:`observations`, and the one after the window."""
+        self.observations = self.all_observations[:-1]
+        self.owners = owners
+        """``[N]``, on the host: the policy that drives each environment."""
+        self.policy_ids = owners.to(device).expand(num_steps, -1)
         """``[T, N]``: the policy that chose each action."""
         self.time_outs = torch.zeros_like(self.dones, dtype=torch.bool)
         self.start_states: States = []
+        self._slots = self.all_observations.unbind(0)
+
+    def add_observation(self, obs: TensorDict) -> TensorDict:
+        """Store the observation that the next step begins with, and return that copy.
+
+        The environment may reuse its buffers, so this cannot wait for the step's outcome.
+        """
+        slot = self._slots[self.step]
+        for name, group in slot.items():
+            group.copy_(obs[name])
+        return slot
 
     def add_step(self, transition: RolloutStorage.Transition, time_outs: torch.Tensor | None) -> None:
         """Append one transition for every environment."""
@@ -49,14 +64,14 @@ class EnsembleStorage(RolloutStorage):
         else:
             self.time_outs[self.step - 1].copy_(time_outs.view(-1, 1))
 
-    def check_finite(self, last_obs: TensorDict) -> None:
+    def check_finite(self) -> None:
         """Raise :class:`NonFiniteError`, naming the earliest culprit, if the environment sent a NaN or infinity."""
         # Each entry has a name, steps [T, N, ...] and a start in half steps. A reward comes just after the next
         # observation, so that the observation is named when both are bad.
         series = [("the reward", self.rewards, 3)]
-        for key, steps in self.observations.items():
-            name = f"observation group '{key}'"
-            series += [(name, steps, 0), (name, last_obs[key][None], 2 * self.step)]
+        for key, steps in self.all_observations.items():
+            if steps.dim() <= 3:  # In a depth image, infinity and NaN are ordinary readings.
+                series.append((f"observation group '{key}'", steps, 0))
         extremes = torch.stack([torch.stack(torch.aminmax(steps.float())) for _, steps, _ in series])
         if (extremes.abs() < _HUGE).all():
             return

@@ -1,4 +1,4 @@
-"""Compiles a function into one graph with fixed shapes, which CUDA graphs can replay."""
+"""Compiles a function into graphs with fixed shapes, which CUDA graphs can replay."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-COMPILE_MODES = ("default", "max-autotune-no-cudagraphs", "reduce-overhead", "max-autotune")
-"""The last two use CUDA graphs."""
-
 _MAX_GRAPHS = 256
 """Rows that do not divide evenly give a few shapes of batch, and all learners in a process count together."""
 
 
 def compiled(function: Callable[..., Any], mode: str | None) -> Callable[..., Any]:
-    """Return ``function``, compiled unless ``mode`` is None. A graph break is an error."""
+    """Return ``function``, compiled unless ``mode`` is None.
+
+    rsl_rl's models give one graph. A user's model or extension that cannot be traced splits it, and still runs.
+    """
     if mode is None:
         return function
-    graph = torch.compile(function, mode=mode, fullgraph=True, dynamic=False)
+    graph = torch.compile(function, mode=mode, dynamic=False)
 
     def call(*arguments: Any) -> Any:
         torch.compiler.cudagraph_mark_step_begin()

@@ -1,4 +1,4 @@
-"""The papers' loss terms, one function each. They return one value per row, and actions are the last axis."""
+"""The loss terms that all algorithms share, one function each. They return one value per row."""
 
 from __future__ import annotations
 
@@ -10,26 +10,7 @@ MAX_LOG_RATIO = 20.0
 """Keeps the ratio between two distant policies, and the gradient norm, finite in float32."""
 MAX_CENTER = 100.0
 """Cap on μ, which is the weight of a relabelled row under the centred clip."""
-MAX_COUPLING_WEIGHT = 100.0
 ACTION_BOUND = 1.1
-
-_LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
-
-
-def log_prob(actions: torch.Tensor, mean: torch.Tensor, std: torch.Tensor) -> torch.Tensor:
-    """Return log π(a) for a diagonal Gaussian."""
-    return -(0.5 * ((actions - mean) / std).square() + std.log() + _LOG_SQRT_2PI).sum(-1)
-
-
-def entropy(std: torch.Tensor) -> torch.Tensor:
-    """Return a diagonal Gaussian's entropy."""
-    return (std.log() + 0.5 + _LOG_SQRT_2PI).sum(-1)
-
-
-def gaussian_kl(mean_p: torch.Tensor, std_p: torch.Tensor, mean_q: torch.Tensor, std_q: torch.Tensor) -> torch.Tensor:
-    """Return KL(p ‖ q) between diagonal Gaussians."""
-    variance_ratio = (std_p / std_q).square()
-    return 0.5 * (variance_ratio + ((mean_p - mean_q) / std_q).square() - 1 - variance_ratio.log()).sum(-1)
 
 
 def entropy_ladder(num_policies: int, base: float, scale: float) -> torch.Tensor:
@@ -63,15 +44,3 @@ def value_loss(
 def bounds_loss(mean: torch.Tensor) -> torch.Tensor:
     """Return Σ max(|mean| - 1.1, 0)²."""
     return (mean.abs() - ACTION_BOUND).clamp(min=0).square().sum(-1)
-
-
-def coupling_loss(log_probs: torch.Tensor, advantages: torch.Tensor, temperature: float) -> torch.Tensor:
-    """Return -min(exp(A / λ_f), 100) log π_follower(a) for actions of the leader (CPO eq. 10)."""
-    return -(advantages / temperature).clamp(max=math.log(MAX_COUPLING_WEIGHT)).exp() * log_probs
-
-
-def reverse_kl_advantages(
-    advantages: torch.Tensor, log_probs: torch.Tensor, leader_log_probs: torch.Tensor, temperature: float | torch.Tensor
-) -> torch.Tensor:
-    """Return A - λ_r log(π_follower / π_leader) for a follower's own actions (CPO eq. 25)."""
-    return advantages - temperature * (log_probs - leader_log_probs)

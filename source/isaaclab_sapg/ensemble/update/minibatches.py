@@ -2,114 +2,144 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
+from tensordict import TensorDict
 
 from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
-from isaaclab_sapg.ensemble.models.actor_critic import Feed
+from isaaclab_sapg.ensemble.models.actor_critic import Params
+from isaaclab_sapg.ensemble.models.conditioning import Feed
 from isaaclab_sapg.ensemble.models.recurrence import take
 from isaaclab_sapg.ensemble.storage.pieces import count_pieces
 from isaaclab_sapg.ensemble.storage.rollout import Rollout
-from isaaclab_sapg.ensemble.storage.rows import Rows, Targets, standardize_advantages
+from isaaclab_sapg.ensemble.storage.rows import OWN, RELABELLED, Rows, Targets
+
+from .relabelling import standardize_advantages
+
+Picks = dict[str, torch.Tensor]
+"""By kind: windows, on the host, if the network is recurrent, and otherwise positions in the flattened rows."""
 
 
 class Minibatch(NamedTuple):
-    """Rows with the shape ``[R]``, or ``[T, R]`` for recurrent networks, which train on whole windows."""
+    """``R`` rows. Those of a recurrent network are whole windows, one after another."""
 
     actor_feed: Feed
-    critic_feed: Feed | None
-    """The rows of a separate critic: all but the coupling rows."""
+    critic_feed: Feed
+    """Only the PPO rows."""
     actions: torch.Tensor
     behaviour_log_probs: torch.Tensor
-    behaviour: tuple[torch.Tensor, torch.Tensor]
-    """The rollout's action mean and standard deviation, for the own rows."""
     targets: Targets
     weights: torch.Tensor
-    """Of the own and relabelled rows: 1 and λ."""
-    num_own: int
-    num_ppo: int
-    """Along the last axis, own rows end at ``num_own`` and relabelled rows at ``num_ppo``. Coupling rows follow."""
-    coupling_weight: float
+    """Of the PPO rows: 1 for own ones, and λ for relabelled ones."""
+    sizes: dict[str, int]
+    """How many rows each kind has."""
+    multiplicities: dict[str, float]
+
+    @property
+    def obs(self) -> TensorDict:
+        return self.actor_feed.obs
+
+    @property
+    def policy_ids(self) -> torch.Tensor:
+        """``[R]``: the policy that each row trains."""
+        return self.actor_feed.policy_ids
+
+    @property
+    def num_ppo(self) -> int:
+        """The own and the relabelled rows come first, and end here."""
+        return self.sizes[OWN] + self.sizes[RELABELLED]
+
+    def rows(self, kind: str) -> slice:
+        """Return where the rows of one kind are."""
+        start = sum(list(self.sizes.values())[: list(self.sizes).index(kind)])
+        return slice(start, start + self.sizes[kind])
 
 
-class Step(NamedTuple):
-    """The minibatch of one gradient step, in the pieces that pass through the network one after another."""
+class Piece:
+    """As much of a minibatch as passes through the network at once.
 
-    pieces: list[Minibatch]
-    num_own: int
-    num_ppo: int
-    """Of all pieces together."""
+    Observations are gathered anew for each pass, so that the rollout's are never held twice.
+    """
+
+    def __init__(self, rollout: Rollout, rows: Rows, picks: Picks, relabelled_weight: float, loop: bool) -> None:
+        sizes, every = _sizes(rollout, picks), torch.cat(list(picks.values()))
+        in_rows, self._positions, windows = _locate(rollout, rows, every)
+        self.num_own, self.num_ppo = sizes[OWN], sizes[OWN] + sizes[RELABELLED]
+        self.behaviour: Params = tuple(take(param, self._positions[: self.num_own]) for param in rollout.params)
+        """The distributions that the own rows' actions were drawn from."""
+
+        policy_ids, pending = rows.policy_ids.to(rollout.device)[windows], TensorDict()
+        actor_feed, critic_feed = Feed(pending, policy_ids), Feed(pending, policy_ids[: self.num_ppo])
+        if rollout.is_recurrent:
+            envs = rows.envs[every]
+            actor_feed = Feed(*actor_feed[:2], *rollout.memory(0, envs, loop=loop))
+            if rollout.has_separate_critic:
+                ppo_envs = envs[: self.num_ppo // rollout.num_steps]
+                critic_feed = Feed(*critic_feed[:2], *rollout.memory(-1, ppo_envs, loop=loop))
+        self._rollout = rollout
+        self._batch = Minibatch(
+            actor_feed,
+            critic_feed,
+            actions=take(rollout.actions, self._positions),
+            behaviour_log_probs=take(rollout.log_probs, self._positions),
+            targets=Targets(*(take(field, in_rows) for field in rows.targets)),
+            weights=torch.where(
+                torch.arange(self.num_ppo, device=rollout.device) < self.num_own, 1.0, relabelled_weight
+            ),
+            sizes=sizes,
+            multiplicities=rows.multiplicities,
+        )
+
+    def gather(self) -> Minibatch:
+        batch, obs = self._batch, self._rollout.observations_at(self._positions)
+        for_critic = obs if self.num_ppo == len(self._positions) else obs[: self.num_ppo]
+        return batch._replace(
+            actor_feed=batch.actor_feed._replace(obs=obs), critic_feed=batch.critic_feed._replace(obs=for_critic)
+        )
 
 
-def make_steps(rollout: Rollout, rows: Rows, cfg: AlgorithmCfg, rng: torch.Generator, loop: bool) -> list[Step]:
-    """Shuffle once and gather the minibatches, which every epoch reuses. No row is dropped."""
-    offsets = [0, *accumulate(rows.counts)]
+def make_steps(rollout: Rollout, rows: Rows, cfg: AlgorithmCfg, rng: torch.Generator, loop: bool) -> list[list[Piece]]:
+    """Shuffle once. Return each gradient step's minibatch in pieces, for every epoch to reuse. No row is dropped."""
+    counts = list(rows.counts.values())
     if rollout.is_recurrent:
-        orders = [
-            torch.randperm(size, generator=rng) + start for size, start in zip(rows.counts, offsets, strict=False)
-        ]
+        parts = torch.arange(len(rows.envs)).split(counts)
+        orders = [part[torch.randperm(len(part), generator=rng)] for part in parts]
     else:
         positions = torch.arange(rows.targets.values.numel(), device=rollout.device).view(rollout.num_steps, -1)
-        orders = [part.flatten() for part in positions.split(list(rows.counts), dim=1)]
-        orders = [order[torch.randperm(len(order), device=rollout.device)] for order in orders]
-    return [_make_step(rollout, rows, kinds, cfg, loop) for kinds in _deal(orders, cfg.num_mini_batches)]
+        parts = positions.split(counts, dim=1)
+        orders = [part.flatten()[torch.randperm(part.numel(), device=rollout.device)] for part in parts]
+    shuffled = dict(zip(rows.counts, orders, strict=True))
+    return [_make_step(rollout, rows, picks, cfg, loop) for picks in _deal(shuffled, cfg.num_mini_batches)]
 
 
-def _deal(kinds: Sequence[torch.Tensor], count: int) -> Iterator[tuple[torch.Tensor, ...]]:
+def _deal(picks: Picks, count: int) -> Iterator[Picks]:
     """Split each kind's picks into ``count`` shares."""
-    return zip(*(picks.tensor_split(count) for picks in kinds), strict=True)
+    for shares in zip(*(chosen.tensor_split(count) for chosen in picks.values()), strict=True):
+        yield dict(zip(picks, shares, strict=True))
 
 
-def _make_step(rollout: Rollout, rows: Rows, kinds: Sequence[torch.Tensor], cfg: AlgorithmCfg, loop: bool) -> Step:
-    num_own, num_ppo = len(kinds[0]), len(kinds[0]) + len(kinds[1])
-    positions = _locate(rollout, rows, torch.cat(tuple(kinds)))[0]
-    if cfg.normalize_advantage_per_mini_batch:
-        advantages = standardize_advantages(take(rows.targets.advantages, positions), num_ppo, rows.coupling_weight)
-        rows = rows._replace(
-            targets=rows.targets._replace(advantages=rows.targets.advantages.put(positions, advantages))
-        )
-    count = min(count_pieces(positions.numel(), cfg.micro_batch_size), num_own)
-    return Step(
-        [_gather(rollout, rows, share, cfg.aggregation.weight, loop) for share in _deal(kinds, count)], num_own, num_ppo
-    )
+def _sizes(rollout: Rollout, picks: Picks) -> dict[str, int]:
+    return {kind: len(chosen) * (rollout.num_steps if rollout.is_recurrent else 1) for kind, chosen in picks.items()}
+
+
+def _make_step(rollout: Rollout, rows: Rows, picks: Picks, cfg: AlgorithmCfg, loop: bool) -> list[Piece]:
+    sizes = _sizes(rollout, picks)
+    if cfg.normalize_advantage_per_mini_batch:  # Before the split, so that the pieces add up to the same update.
+        positions = _locate(rollout, rows, torch.cat(list(picks.values())))[0]
+        advantages = standardize_advantages(take(rows.targets.advantages, positions), sizes, rows.multiplicities)
+        rows = rows.with_advantages(rows.targets.advantages.put(positions, advantages))
+    count = min(count_pieces(sum(sizes.values()), cfg.micro_batch_size), len(picks[OWN]))
+    return [Piece(rollout, rows, share, cfg.aggregation.weight, loop) for share in _deal(picks, count)]
 
 
 def _locate(rollout: Rollout, rows: Rows, picks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Return the picked rows' flat positions among all rows and in the storage, and their windows.
-
-    ``picks`` are windows, on the host, if the network is recurrent, and otherwise flat row positions.
-    """
+    """Return the picked rows' positions among all rows and in the storage, and their windows. All are ``[R]``."""
     device, width = rollout.device, len(rows.envs)
     if rollout.is_recurrent:
-        steps, windows = torch.arange(rollout.num_steps, device=device)[:, None], picks.to(device)
+        steps = torch.arange(rollout.num_steps, device=device).repeat(len(picks))
+        windows = picks.repeat_interleave(rollout.num_steps).to(device)
     else:
         steps, windows = picks // width, picks % width
     return steps * width + windows, steps * rollout.num_envs + rows.envs.to(device)[windows], windows
-
-
-def _gather(rollout: Rollout, rows: Rows, kinds: tuple[torch.Tensor, ...], weight: float, loop: bool) -> Minibatch:
-    picks, num_own, num_ppo = torch.cat(kinds), len(kinds[0]), len(kinds[0]) + len(kinds[1])
-    in_rows, in_storage, windows = _locate(rollout, rows, picks)
-
-    def feed(trunk: int, stop: int | None) -> Feed:
-        if rollout.is_recurrent:
-            return rollout.windows(trunk, rows.envs[picks[:stop]], rows.policy_ids[picks[:stop]], loop=loop)
-        policy_ids = rows.policy_ids.to(rollout.device)[windows[:stop]]
-        return Feed(take(rollout.inputs[trunk], in_storage[:stop]), policy_ids, None, None)
-
-    own = in_storage[..., :num_own]
-    return Minibatch(
-        actor_feed=feed(0, None),
-        critic_feed=feed(1, num_ppo) if len(rollout.inputs) > 1 else None,
-        actions=take(rollout.actions, in_storage),
-        behaviour_log_probs=take(rollout.log_probs, in_storage),
-        behaviour=(take(rollout.means, own), take(rollout.stds, own)),
-        targets=Targets(*(take(field, in_rows) for field in rows.targets)),
-        weights=torch.where(torch.arange(num_ppo, device=rollout.device) < num_own, 1.0, weight),
-        num_own=num_own,
-        num_ppo=num_ppo,
-        coupling_weight=rows.coupling_weight,
-    )

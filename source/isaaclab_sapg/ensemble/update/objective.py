@@ -1,4 +1,4 @@
-"""The whole loss of a minibatch."""
+"""The loss of a minibatch, before any extension adds to it."""
 
 from __future__ import annotations
 
@@ -6,60 +6,55 @@ import torch
 
 from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
 from isaaclab_sapg.ensemble.models.actor_critic import Output
-from isaaclab_sapg.ensemble.storage.transitions import LEADER
 
 from . import losses
 from .minibatches import Minibatch
 
 
-def minibatch_loss(
-    output: Output,
-    batch: Minibatch,
-    entropy_coefs: torch.Tensor,
-    leader_log_probs: torch.Tensor | None,
-    cfg: AlgorithmCfg,
-) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
-    """Return the loss (EPO eq. 5, CPO eq. 11) and its unweighted terms.
+class Loss:
+    """A weighted sum of named terms. Each is a scalar, and is logged without its weight as ``Loss/<name>``."""
 
-    Every term is a sum over rows, divided by the number of own and relabelled rows. An own row weighs 1, a
-    relabelled row λ and a coupling row β.
+    def __init__(self) -> None:
+        self.terms: dict[str, torch.Tensor] = {}
+        self.weights: dict[str, float] = {}
 
-    Args:
-        output: The network's present output for the rows.
-        batch: The rows.
-        entropy_coefs: Each policy's entropy coefficient. Shape ``[M]``.
-        leader_log_probs: The leader's for the rows' actions, without gradient, if the reverse-KL term is on.
-        cfg: The weights.
+    def add(self, name: str, term: torch.Tensor, weight: float = 1.0) -> None:
+        """Add a term, or replace the one of that name. With a weight of 0 it is only logged."""
+        self.terms[name], self.weights[name] = term, weight
+
+    def total(self) -> torch.Tensor:
+        return torch.stack([weight * self.terms[name] for name, weight in self.weights.items() if weight]).sum()
+
+
+def ppo_loss(batch: Minibatch, output: Output, entropy_coefs: torch.Tensor, cfg: AlgorithmCfg) -> Loss:
+    """Return the loss of the own and the relabelled rows (EPO eq. 5).
+
+    Every term is a mean over those rows, in which an own row weighs 1 and a relabelled one λ. ``entropy_coefs`` ``[M]``
+    are the policies' entropy coefficients.
     """
-    ppo, coupling = slice(batch.num_ppo), slice(batch.num_ppo, None)
-    policy_ids = batch.actor_feed.policy_ids[ppo]
-    old_values, returns, advantages, log_mu = batch.targets
-    log_probs = losses.log_prob(batch.actions, output.mean, output.std)
-
-    ppo_advantages = advantages[..., ppo]
-    if leader_log_probs is not None:
-        temperatures = cfg.coupling.reverse_temperature * (policy_ids != LEADER)
-        ppo_advantages = losses.reverse_kl_advantages(
-            ppo_advantages, log_probs[..., ppo], leader_log_probs[..., ppo], temperatures
-        )
-    center = batch.behaviour_log_probs[..., ppo] + log_mu[..., ppo]
-    value_clip = cfg.clip_param if cfg.use_clipped_value_loss else None
-    weights = batch.weights
-
-    surrogate = losses.surrogate_loss(log_probs[..., ppo], center, log_mu[..., ppo], ppo_advantages, cfg.clip_param)
-    value = losses.value_loss(output.value[..., ppo], old_values[..., ppo], returns[..., ppo], value_clip)
-    entropy = losses.entropy(output.std[..., ppo, :])
-    terms = {"surrogate": (weights * surrogate).mean(), "value": (weights * value).mean(), "entropy": entropy.mean()}
-    loss = (
-        terms["surrogate"]
-        + cfg.value_loss_coef * terms["value"]
-        - (weights * entropy_coefs[policy_ids] * entropy).mean()
-    )
+    ppo, loss = slice(batch.num_ppo), Loss()
+    entropy = output.entropy[ppo]
+    loss.add("surrogate", surrogate_term(batch, output, batch.targets.advantages[ppo], cfg))
+    loss.add("value", value_term(batch, output, cfg), cfg.value_loss_coef)
+    loss.add("entropy", entropy.mean(), 0.0)
+    loss.add("entropy_bonus", (batch.weights * entropy_coefs[batch.policy_ids[ppo]] * entropy).mean(), -1.0)
     if cfg.bounds_loss_coef:
-        terms["bounds"] = (weights * losses.bounds_loss(output.mean[..., ppo, :])).mean()
-        loss = loss + cfg.bounds_loss_coef * terms["bounds"]
-    if cfg.coupling.beta:
-        pull = losses.coupling_loss(log_probs[..., coupling], advantages[..., coupling], cfg.coupling.temperature)
-        terms["coupling"] = batch.coupling_weight * pull.sum() / surrogate.numel()
-        loss = loss + cfg.coupling.beta * terms["coupling"]
-    return loss, terms
+        loss.add("bounds", (batch.weights * losses.bounds_loss(output.mean[ppo])).mean(), cfg.bounds_loss_coef)
+    return loss
+
+
+def surrogate_term(batch: Minibatch, output: Output, advantages: torch.Tensor, cfg: AlgorithmCfg) -> torch.Tensor:
+    """Return the clipped policy loss of the PPO rows, for these advantages of theirs."""
+    ppo = slice(batch.num_ppo)
+    log_mu = batch.targets.log_mu[ppo]
+    center = batch.behaviour_log_probs[ppo] + log_mu
+    return (
+        batch.weights * losses.surrogate_loss(output.log_probs[ppo], center, log_mu, advantages, cfg.clip_param)
+    ).mean()
+
+
+def value_term(batch: Minibatch, output: Output, cfg: AlgorithmCfg) -> torch.Tensor:
+    """Return the value loss of the PPO rows."""
+    ppo, clip = slice(batch.num_ppo), cfg.clip_param if cfg.use_clipped_value_loss else None
+    errors = losses.value_loss(output.value[ppo], batch.targets.values[ppo], batch.targets.returns[ppo], clip)
+    return (batch.weights * errors).mean()

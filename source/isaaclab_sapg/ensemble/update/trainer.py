@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from rsl_rl.utils import resolve_optimizer
 from rsl_rl.utils.utils import reduce_gradients_in_buckets
 
-from isaaclab_sapg import distributed
+from isaaclab_sapg.distributed import averaged, world_size
 from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
-from isaaclab_sapg.ensemble.models.actor_critic import ActorCritic, Output
-from isaaclab_sapg.ensemble.storage.transitions import LEADER
+from isaaclab_sapg.ensemble.models.actor_critic import ActorCritic, Output, Params
+from isaaclab_sapg.ensemble.storage.rows import OWN
 
-from . import losses
 from .compilation import compiled
-from .minibatches import Minibatch, Step
-from .objective import minibatch_loss
-
-Gaussian = tuple[torch.Tensor, torch.Tensor]
+from .losses import entropy_ladder
+from .minibatches import Minibatch, Piece
+from .objective import Loss, ppo_loss
 
 MAX_RATE = 1e-2
 MIN_RATES = {"adaptive": 1e-5, "adaptive_epoch": 1e-6}
@@ -30,10 +29,10 @@ def adapted_rate(rate: torch.Tensor, kl: torch.Tensor, desired_kl: float, floor:
     return torch.where(kl > desired_kl * 2, (rate / 1.5).clamp(min=floor), raised)
 
 
-def average_gradients(module: torch.nn.Module, cfg: AlgorithmCfg) -> None:
-    """Replace the module's gradients by their mean over all ranks."""
-    if distributed.world_size() > 1:
-        reduce_gradients_in_buckets(module.parameters(), distributed.world_size(), cfg.grad_reduce_bucket_mb)
+def average_gradients(parameters: Iterable[torch.nn.Parameter], cfg: AlgorithmCfg) -> None:
+    """Replace the gradients by their mean over all ranks."""
+    if world_size() > 1:
+        reduce_gradients_in_buckets(parameters, world_size(), cfg.grad_reduce_bucket_mb)
 
 
 class Trainer:
@@ -43,50 +42,59 @@ class Trainer:
         self.network = network
         self.cfg = cfg
         self.is_compiled = compile_mode is not None
+        self.loss_hooks: list[Callable[[Minibatch, Output, Loss], None]] = []
         self._evaluate = compiled(self._loss_and_kl, compile_mode)
-        if self.is_compiled:  # Autograd would otherwise adopt a CUDA graph's output, which the next replay overwrites.
-            for parameter in network.parameters():
-                parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
         self.rate = torch.tensor(cfg.learning_rate, device=device)
         self._target_kl = None if cfg.schedule == "fixed" else cfg.desired_kl
         self._device_type = torch.device(device).type
+        # Only these forms of the optimisers take the rate as a tensor without reading it back.
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
         self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
         self.optimizer.param_groups[0]["lr"] = self.rate
-        self.entropy_coefs = losses.entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(device)
+        self._optimizers: list[torch.optim.Optimizer] = []
+        self._parameters: list[torch.nn.Parameter] = []
+        self.add_optimizer(self.optimizer)
+        self.entropy_coefs = entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(device)
         self._clip_groups = network.clip_groups()
 
-    def loss(self, batch: Minibatch) -> tuple[torch.Tensor, dict[str, torch.Tensor], Output]:
-        """Return the minibatch's loss, its terms and the network's output."""
-        leader_log_probs = None
-        if self.cfg.coupling.reverse_temperature:
-            as_leader = batch.actor_feed._replace(policy_ids=torch.full_like(batch.actor_feed.policy_ids, LEADER))
-            with torch.no_grad(), self._autocast():
-                leader = self.network.policy(as_leader)
-            leader_log_probs = losses.log_prob(batch.actions, *leader)
-        with self._autocast():
-            output = self.network(batch.actor_feed, batch.critic_feed)
-        return *minibatch_loss(output, batch, self.entropy_coefs, leader_log_probs, self.cfg), output
+    def add_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        """Step this optimiser after every minibatch too, on the gradients of the whole loss."""
+        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        if self.is_compiled:  # Autograd would otherwise adopt a CUDA graph's output, which the next replay overwrites.
+            for parameter in parameters:
+                parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
+        self._optimizers.append(optimizer)
+        self._parameters += parameters
 
-    def fit(self, steps: list[Step]) -> dict[str, torch.Tensor]:
+    def loss(self, batch: Minibatch) -> tuple[Loss, Output]:
+        """Return the minibatch's loss, with all that the extensions add, and the network's output."""
+        # The weights change between calls and some calls have no gradient, so casts must not be cached.
+        device_type = "cuda" if self._device_type == "cuda" else "cpu"
+        with torch.autocast(device_type, torch.bfloat16, enabled=self.cfg.use_mixed_precision, cache_enabled=False):
+            output = self.network(batch.actor_feed, batch.critic_feed, batch.actions)
+            loss = ppo_loss(batch, output, self.entropy_coefs, self.cfg)
+            for hook in self.loss_hooks:
+                hook(batch, output, loss)
+        return loss, output
+
+    def fit(self, steps: list[list[Piece]]) -> dict[str, torch.Tensor]:
         """Run all epochs. Return the mean of each loss term, and of the KL divergence that steers the rate."""
         per_epoch = self.cfg.schedule == "adaptive_epoch"
-        references = [[piece.behaviour for piece in step.pieces] for step in steps]
+        references = [[piece.behaviour for piece in pieces] for pieces in steps]
         history = []
         for _ in range(self.cfg.num_learning_epochs):
-            for step, its_references in zip(steps, references, strict=True):
-                history.append(self._accumulate(step, its_references))
-                average_gradients(self.network, self.cfg)
+            for pieces, their_references in zip(steps, references, strict=True):
+                history.append(self._accumulate(pieces, their_references))
+                average_gradients(self._parameters, self.cfg)
                 if not per_epoch:
                     self._adapt(history[-1]["kl"])
                 for group in self._clip_groups:
                     torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm)
-                self.optimizer.step()
+                for optimizer in self._optimizers:
+                    optimizer.step()
             if per_epoch:
                 self._adapt(torch.stack([terms["kl"] for terms in history[-len(steps) :]]).mean())
-        return {
-            name: distributed.averaged(torch.stack([terms[name] for terms in history]).mean()) for name in history[0]
-        }
+        return {name: averaged(torch.stack([terms[name] for terms in history]).mean()) for name in history[0]}
 
     def forget_rows(self, table: torch.nn.Parameter, rows: list[int]) -> None:
         """Clear the optimiser's moments for these rows of a per-policy table."""
@@ -102,40 +110,37 @@ class Trainer:
             self.rate.fill_(float(state["param_groups"][0]["lr"]))
         self.optimizer.param_groups[0]["lr"] = self.rate
 
-    def _autocast(self) -> torch.autocast:
-        # The weights change between calls and some calls have no gradient, so casts must not be cached.
-        device_type = "cuda" if self._device_type == "cuda" else "cpu"
-        return torch.autocast(device_type, torch.bfloat16, enabled=self.cfg.use_mixed_precision, cache_enabled=False)
-
     def _adapt(self, kl: torch.Tensor) -> None:
         if self._target_kl is not None:
             floor = MIN_RATES[self.cfg.schedule]
-            self.rate.copy_(adapted_rate(self.rate, distributed.averaged(kl), self._target_kl, floor))
+            self.rate.copy_(adapted_rate(self.rate, averaged(kl), self._target_kl, floor))
 
-    def _accumulate(self, step: Step, references: list[Gaussian]) -> dict[str, torch.Tensor]:
+    def _accumulate(self, pieces: list[Piece], references: list[Params]) -> dict[str, torch.Tensor]:
         """Leave the minibatch's gradient in the parameters, and return its terms. Updates ``references``."""
-        self.optimizer.zero_grad(set_to_none=not self.is_compiled)
+        for optimizer in self._optimizers:
+            optimizer.zero_grad(set_to_none=not self.is_compiled)
+        num_own, num_ppo = sum(piece.num_own for piece in pieces), sum(piece.num_ppo for piece in pieces)
         totals: dict[str, torch.Tensor] = {}
-        for index, piece in enumerate(step.pieces):
-            loss, terms, references[index] = self._evaluate(piece, references[index])
-            (loss * (piece.num_ppo / step.num_ppo)).backward()
+        for index, piece in enumerate(pieces):
+            loss, terms, references[index] = self._evaluate(piece.gather(), references[index])
+            # Each term is a mean, so the pieces' shares add up to the whole minibatch's.
+            (loss * (piece.num_ppo / num_ppo)).backward()
             for name, term in terms.items():
-                share = piece.num_own / step.num_own if name == "kl" else piece.num_ppo / step.num_ppo
+                share = piece.num_own / num_own if name == "kl" else piece.num_ppo / num_ppo
                 totals[name] = totals.get(name, 0.0) + share * term
         return totals
 
-    def _loss_and_kl(
-        self, batch: Minibatch, reference: Gaussian
-    ) -> tuple[torch.Tensor, dict[str, torch.Tensor], Gaussian]:
+    def _loss_and_kl(self, batch: Minibatch, reference: Params) -> tuple[torch.Tensor, dict[str, torch.Tensor], Params]:
         """Return the loss, its terms with the KL divergence from ``reference``, and the next epoch's reference.
 
         That divergence is over own rows only: the gap between leader and follower does not shrink with the rate.
         """
-        loss, terms, output = self.loss(batch)
-        present = output.mean.detach()[..., : batch.num_own, :], output.std.detach()[..., : batch.num_own, :]
-        if self.cfg.schedule == "adaptive_epoch":
-            terms["kl"] = losses.gaussian_kl(*present, *reference).mean()
-            reference = present[0].contiguous(), present[1].contiguous()  # The layout that the first epoch's had.
+        loss, output = self.loss(batch)
+        terms = {name: term.detach() for name, term in loss.terms.items()}
+        present = tuple(param.detach()[: batch.sizes[OWN]] for param in output.params)
+        if self.cfg.schedule == "adaptive_epoch":  # The papers' code has the two the other way round from rsl_rl.
+            terms["kl"] = self.network.kl(present, reference).mean()
+            reference = tuple(param.contiguous() for param in present)  # The layout that the first epoch's had.
         else:
-            terms["kl"] = losses.gaussian_kl(*reference, *present).mean()
-        return loss, {name: term.detach() for name, term in terms.items()}, reference
+            terms["kl"] = self.network.kl(reference, present).mean()
+        return loss.total(), terms, reference

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,12 +13,21 @@ from isaaclab.utils import configclass
 from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg, RslRlRNNModelCfg
 
 from isaaclab_sapg.devices import DEFAULT_DEVICE
-from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, ALGORITHMS, PAPER_ENVS, PAPER_MINIBATCH_STEPS, STOCK
+from isaaclab_sapg.ensemble.config.recipes import (
+    ALGORITHMS,
+    PAPER_ENVS,
+    PAPER_MINIBATCH_STEPS,
+    STOCK,
+    algorithm_with,
+)
 from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
-from isaaclab_sapg.trees import merged
+from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import as_type
 
 from .presets import sized
+
+_PAPER_ROWS = {"ppo": "sapg", "sapg": "sapg", "epo": "epo", "cpo": "cpo", "ecpo": "cpo"}
+"""The field of :class:`Agents` that each of the five basic algorithms takes."""
 
 
 @dataclass(frozen=True)
@@ -95,20 +104,9 @@ class EnsembleRunnerCfg(RslRlOnPolicyRunnerCfg):
     algorithm: AlgorithmCfg | RslRlPpoAlgorithmCfg = AlgorithmCfg()
 
 
-def agent_lookup(tasks: Mapping[str, Agents]) -> Callable[[str], EnsembleRunnerCfg]:
-    """Return a module's ``__getattr__``, which builds the config with a name such as ``Reorient_cpo``."""
-
-    def lookup(name: str) -> EnsembleRunnerCfg:
-        task, _, algo = name.partition("_")
-        if task not in tasks or algo not in ALGO_CHOICES:
-            raise AttributeError(name)
-        return _agent_cfg(re.sub("(?<=.)(?=[A-Z])", "_", task).lower(), algo, tasks[task])
-
-    return lookup
-
-
-def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
-    paper: Settings = getattr(agents, {"ppo": "sapg", STOCK: "sapg", "ecpo": "cpo"}.get(algo, algo))
+def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
+    """Return the config of the task with this name, such as ``TwoArmReorient``, for one value of ``--algo``."""
+    paper: Settings = getattr(agents, _PAPER_ROWS[_family(algo)])
     changes = dict(agents.cpu)
     iterations, init_std = changes.pop("iterations"), changes.pop("init_std", 1.0)
     small = replace(paper, **{"discriminator_dims": (256, 128), **changes})
@@ -124,7 +122,7 @@ def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     gaussian = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=sized(1.0, init_std), std_type="log")
     algorithm = _stock_cfg if algo == STOCK else partial(_algorithm_cfg, algo)
     return EnsembleRunnerCfg(
-        experiment_name=f"{task}_{algo}",
+        experiment_name=f"{re.sub('(?<=.)(?=[A-Z])', '_', task).lower()}_{algo}",
         num_steps_per_env=sized(paper.horizon, small.horizon),
         max_iterations=sized(math.ceil(paper.env_steps / PAPER_ENVS / paper.horizon), iterations),
         save_interval=sized(500, 50),
@@ -136,6 +134,11 @@ def _agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     )
 
 
+def _family(algo: str) -> str:
+    """Return which of the five basic algorithms this is, or is a variant of."""
+    return "ppo" if algo == STOCK else algorithm_with(flattened(ALGORITHMS[algo]))
+
+
 def _stock_cfg(row: Settings, is_paper: bool) -> RslRlPpoAlgorithmCfg:
     """Return as much of ``ppo`` as rsl_rl's own PPO has keys for."""
     ours = vars(_algorithm_cfg("ppo", row, is_paper))
@@ -144,8 +147,9 @@ def _stock_cfg(row: Settings, is_paper: bool) -> RslRlPpoAlgorithmCfg:
 
 
 def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
+    family = _family(algo)
     values = merged(
-        ALGORITHMS[algo],
+        ALGORITHMS[family],
         {
             "learning_rate": row.learning_rate,
             "desired_kl": row.desired_kl,
@@ -156,7 +160,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
             "reward_scale": row.reward_scale,
             "bounds_loss_coef": row.bounds,
             "entropy_coef": 0.0,
-            "entropy_scale": 0.0 if algo == "ppo" else row.entropy_scale,
+            "entropy_scale": 0.0 if family == "ppo" else row.entropy_scale,
             "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
             "value_normalization": True,
             "shared_trunk": True,
@@ -172,4 +176,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
         # Episodes vary a lot in length, so a ranking waits for about one from each of a follower's environments.
         warmup, episodes = (500, PAPER_ENVS // values["num_policies"]) if is_paper else (100, 32)
         values = merged(values, {"evolution": {"spread": row.spread, "warmup": warmup, "min_episodes": episodes}})
-    return as_type("algorithm", values, AlgorithmCfg)
+    # Last, so that no table overwrites what makes a recipe a variant.
+    basic = flattened(ALGORITHMS[family])
+    own = {key: value for key, value in flattened(ALGORITHMS[algo]).items() if key not in basic or basic[key] != value}
+    return as_type("algorithm", merged(values, nested(own)), AlgorithmCfg)

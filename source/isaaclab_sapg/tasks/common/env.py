@@ -12,9 +12,9 @@ import torch
 from isaaclab.envs import DirectRLEnv
 from isaaclab.envs.common import VecEnvStepReturn
 
+from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.devices import HAS_GPU, check_device, check_no_gpu_is_missed
 from isaaclab_sapg.physics.physx import prepare_physx
-from isaaclab_sapg.validation import naming_the_simulators_remedy
 from isaaclab_sapg.video.cfg import MIRROR_SOURCE
 from isaaclab_sapg.video.recorder import MirrorRecorder
 

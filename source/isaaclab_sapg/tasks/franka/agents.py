@@ -1,6 +1,6 @@
 """Agent settings of the Franka tasks. Only CPO's paper has them."""
 
-from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings, agent_lookup
+from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings
 
 _PAPER = Settings(
     lstm=256,
@@ -17,4 +17,4 @@ _PAPER = Settings(
 )
 _CPU = {"lstm": 64, "hidden_dims": (128, 64), "desired_kl": 0.016, "epochs": 4, "iterations": 2000}
 
-__getattr__ = agent_lookup(dict.fromkeys(("FrankaStack", "FrankaPush"), Agents(_PAPER, _PAPER, _PAPER, _CPU)))
+AGENTS = dict.fromkeys(("FrankaStack", "FrankaPush"), Agents(_PAPER, _PAPER, _PAPER, _CPU))

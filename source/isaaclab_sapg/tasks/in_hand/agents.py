@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings, agent_lookup
+from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings
 
 _SHADOW = Settings(hidden_dims=(512, 512, 256, 128), clip=0.1, entropy_scale=0.005)
 _ALLEGRO = Settings(hidden_dims=(512, 256, 128))
 _CPU = {"hidden_dims": (256, 128), "clip": 0.2, "horizon": 16, "epochs": 4, "iterations": 2000}
 
-__getattr__ = agent_lookup(
-    {
-        "ShadowHand": Agents(_SHADOW, _SHADOW, replace(_SHADOW, clip=0.2, discriminator_reward=0.01), _CPU),
-        "AllegroHand": Agents(
-            _ALLEGRO, _ALLEGRO, replace(_ALLEGRO, beta=0.0005, temperature=0.1, discriminator_reward=0.001), _CPU
-        ),
-    }
-)
+AGENTS = {
+    "ShadowHand": Agents(_SHADOW, _SHADOW, replace(_SHADOW, clip=0.2, discriminator_reward=0.01), _CPU),
+    "AllegroHand": Agents(
+        _ALLEGRO, _ALLEGRO, replace(_ALLEGRO, beta=0.0005, temperature=0.1, discriminator_reward=0.001), _CPU
+    ),
+}

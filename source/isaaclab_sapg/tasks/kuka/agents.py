@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings, agent_lookup
+from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings
 
 _PAPER = Settings(
     lstm=768, hidden_dims=(768, 512, 256), learning_rate=1e-4, clip=0.1, horizon=16, epochs=2, micro_batch_size=32_768
@@ -26,13 +26,11 @@ def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float =
     return Agents(sapg, replace(sapg, bounds=1e-5), cpo, _CPU)
 
 
-__getattr__ = agent_lookup(
-    {
-        "Reorient": _agents(0.005, 0.005),
-        "Regrasp": _agents(0.0, 0.0),
-        "Throw": _agents(0.0, 0.0, temperature=0.1),
-        "TwoArmReorient": _agents(0.002, 0.005),
-        "TwoArmRegrasp": _agents(0.002, 0.0),
-        "TwoArmReorientObstacle": _agents(0.002, 0.005),
-    }
-)
+AGENTS = {
+    "Reorient": _agents(0.005, 0.005),
+    "Regrasp": _agents(0.0, 0.0),
+    "Throw": _agents(0.0, 0.0, temperature=0.1),
+    "TwoArmReorient": _agents(0.002, 0.005),
+    "TwoArmRegrasp": _agents(0.002, 0.0),
+    "TwoArmReorientObstacle": _agents(0.002, 0.005),
+}

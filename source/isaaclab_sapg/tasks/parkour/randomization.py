@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from isaaclab.envs import mdp
 from isaaclab.managers import EventTermCfg, SceneEntityCfg
-from isaaclab.utils.math import sample_uniform
 
 from .env_cfg import RandomizationCfg
 
@@ -16,41 +15,43 @@ _FRICTION_LEVELS = 64
 
 def randomize_robot(env: Any, cfg: RandomizationCfg) -> torch.Tensor:
     """Return what was drawn, ``[N, 29]``: added mass, centre-of-mass shift, friction, and gain factors less 1."""
-    robot, count, device = env.robot, env.num_envs, env.device
-    trunk = robot.body_names.index("trunk")
+    # Isaac Lab's terms know every backend, but do not tell what they drew. So that is read from the robot.
+    mass, com, gains = _read(env)
+    shift = dict.fromkeys("xyz", (-cfg.com_offset, cfg.com_offset))
+    masses: dict[str, Any] = {"mass_distribution_params": cfg.added_mass_range, "operation": "add", "min_mass": 1e-6}
+    factors: dict[str, Any] = dict.fromkeys(
+        ("stiffness_distribution_params", "damping_distribution_params"), cfg.gain_range
+    )
+    _apply(mdp.randomize_rigid_body_mass, env, body="trunk", **masses)
+    _apply(mdp.randomize_rigid_body_com, env, body="trunk", com_range=shift)
+    _apply(mdp.randomize_actuator_gains, env, operation="scale", **factors)
+    new_mass, new_com, new_gains = _read(env)
+    return torch.cat((new_mass - mass, new_com - com, _randomize_friction(env, cfg), new_gains / gains - 1), dim=1)
 
-    added_mass = sample_uniform(*cfg.added_mass_range, (count, 1), device)
-    masses, inertias = (x.torch.to(device).clone() for x in (robot.data.body_mass, robot.data.body_inertia))
-    inertias[:, trunk] *= 1 + added_mass / masses[:, trunk, None]
-    masses[:, trunk, None] += added_mass
-    robot.set_masses_index(masses=masses)
-    robot.set_inertias_index(inertias=inertias)
 
-    shift = sample_uniform(-cfg.com_offset, cfg.com_offset, (count, 3), device)
-    coms = robot.data.body_com_pose_b.torch.to(device).clone()
-    coms[:, trunk, :3] += shift
-    robot.set_coms_index(coms=coms)
+def _read(env: Any) -> list[torch.Tensor]:
+    """Return copies of the trunk's mass and centre of mass, and of all stiffnesses and dampings."""
+    data, trunk = env.robot.data, env.robot.body_names.index("trunk")
+    gains = torch.cat((data.joint_stiffness.torch, data.joint_damping.torch), dim=1)
+    values = data.body_mass.torch[:, trunk, None], data.body_com_pose_b.torch[:, trunk, :3], gains
+    return [value.to(env.device).clone() for value in values]
 
-    gains = sample_uniform(*cfg.gain_range, (2, count, robot.num_joints), device)
-    robot.write_joint_stiffness_to_sim_index(stiffness=gains[0] * robot.data.joint_stiffness.torch.to(device))
-    robot.write_joint_damping_to_sim_index(damping=gains[1] * robot.data.joint_damping.torch.to(device))
 
-    choices = torch.randint(_FRICTION_LEVELS, (count,), device=device)
-    frictions = torch.linspace(*cfg.friction_range, _FRICTION_LEVELS, device=device)
+def _randomize_friction(env: Any, cfg: RandomizationCfg) -> torch.Tensor:
+    """The term would draw for each shape. With one-point ranges, each robot gets a single value. Shape ``[N, 1]``."""
+    choices = torch.randint(_FRICTION_LEVELS, (env.num_envs,), device=env.device)
+    frictions = torch.linspace(*cfg.friction_range, _FRICTION_LEVELS, device=env.device)
     for choice in choices.unique():
-        _set_friction(env, (choices == choice).nonzero().squeeze(1), frictions[choice].item())
-    return torch.cat((added_mass, shift, frictions[choices, None], *(gains - 1)), dim=1)
+        ranges: dict[str, Any] = dict.fromkeys(
+            ("static_friction_range", "dynamic_friction_range"), (frictions[choice].item(),) * 2
+        )
+        rest: dict[str, Any] = {"restitution_range": (0.0, 0.0), "num_buckets": 1, "make_consistent": False}
+        _apply(mdp.randomize_rigid_body_material, env, (choices == choice).nonzero().squeeze(1), **ranges, **rest)
+    return frictions[choices, None]
 
 
-def _set_friction(env: Any, env_ids: torch.Tensor, friction: float) -> None:
-    """Isaac Lab's term knows every backend, but draws for each shape and keeps quiet. One-point ranges tame it."""
-    params = {
-        "asset_cfg": SceneEntityCfg("robot"),
-        "static_friction_range": (friction, friction),
-        "dynamic_friction_range": (friction, friction),
-        "restitution_range": (0.0, 0.0),
-        "num_buckets": 1,
-        "make_consistent": False,
-    }
-    term = mdp.randomize_rigid_body_material
+def _apply(term: Any, env: Any, env_ids: torch.Tensor | None = None, body: str | None = None, **params: Any) -> None:
+    """Run an event term once, without an event manager."""
+    params["asset_cfg"] = SceneEntityCfg("robot", body_names=body)
+    params["asset_cfg"].resolve(env.scene)
     term(EventTermCfg(func=term, mode="startup", params=params), env)(env, env_ids, **params)

@@ -1,0 +1,107 @@
+"""rsl_rl's own PPO, untouched, with the bookkeeping that lets this package's runner log, save and resume it."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from rsl_rl.env import VecEnv
+from rsl_rl.utils import check_nan
+from tensordict import TensorDict
+
+from isaaclab_sapg.allocation import explaining_lack_of_memory
+from isaaclab_sapg.distributed import world_size
+from isaaclab_sapg.ensemble.config.classes import as_plain
+from isaaclab_sapg.ensemble.learner import Learner
+from isaaclab_sapg.ensemble.state.fitting import check_fits
+from isaaclab_sapg.ensemble.state.formats import EVERYTHING, is_ensembles, upgraded
+from isaaclab_sapg.ensemble.storage.transitions import LEADER
+from isaaclab_sapg.validation import InputError, NonFiniteError
+
+
+def check_is_stock(checkpoint: dict[str, Any]) -> None:
+    if is_ensembles(checkpoint):
+        raise InputError(
+            "rsl_rl's own PPO cannot load an ensemble's checkpoint. Use the exported/policy_rsl_rl.pt that play writes."
+        )
+
+
+def _naming_the_remedy() -> AbstractContextManager[None]:
+    return explaining_lack_of_memory(
+        "The run with rsl_rl's own PPO ran out of memory. Lower --num_envs, or raise agent.algorithm.num_mini_batches."
+    )
+
+
+class Stock(Learner):
+    """One policy, which counts as the leader. ``ppo`` is what rsl_rl built from ``cfg``: its PPO, or a subclass."""
+
+    def __init__(self, ppo: Any, env: VecEnv, cfg: dict[str, Any], device: str) -> None:
+        super().__init__(env, torch.full((env.num_envs,), LEADER), 1, device)
+        self.ppo, self.rnd, self._cfg = ppo, ppo.rnd, cfg
+
+    @property
+    def learning_rate(self) -> float:
+        return self.ppo.learning_rate
+
+    @property
+    def intrinsic_rewards(self) -> torch.Tensor:
+        return self.ppo.intrinsic_rewards
+
+    def act(self, obs: TensorDict) -> torch.Tensor:
+        if self.ppo.storage.step == 0:
+            self._begin_rollout()
+        return self.ppo.act(obs)
+
+    def process_env_step(self, obs: TensorDict, rewards: torch.Tensor, dones: torch.Tensor, extras: Any) -> None:
+        if self._cfg.get("check_for_nan", True):
+            try:
+                check_nan(obs, rewards, dones)
+            except ValueError as error:
+                raise NonFiniteError(str(error)) from error
+        self._record_step(rewards.view(-1), dones.view(-1).bool(), extras)
+        self.ppo.process_env_step(obs, rewards, dones, extras)
+
+    def compute_returns(self, obs: TensorDict) -> None:
+        self.ppo.compute_returns(obs)
+
+    def update(self) -> dict[str, float]:
+        with _naming_the_remedy():
+            losses = self.ppo.update()
+        self._check_update([*self.ppo.actor.parameters(), *self.ppo.critic.parameters()])
+        self._finish_iteration(self._cfg["num_steps_per_env"], {})
+        return losses
+
+    def train_mode(self) -> None:
+        self.ppo.train_mode()
+        self.ppo.storage.clear()
+
+    def eval_mode(self) -> None:
+        self.ppo.eval_mode()
+
+    def broadcast_parameters(self) -> None:
+        if world_size() > 1:
+            self.ppo.broadcast_parameters()
+
+    def get_policy(self, policy_id: int = LEADER) -> Any:
+        self._checked_id(policy_id)
+        return self.ppo.get_policy()
+
+    def save(self) -> dict[str, Any]:
+        return self._save_progress(self.get_policy()) | self.ppo.save()
+
+    def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:
+        checkpoint, wanted = upgraded(loaded_dict, "The checkpoint"), EVERYTHING if load_cfg is None else load_cfg
+        check_is_stock(checkpoint)
+        present = self.ppo.save()
+        for name in ("actor", "critic"):
+            if strict and wanted.get(name):
+                check_fits(checkpoint[f"{name}_state_dict"], present[f"{name}_state_dict"], name)
+        takes_rnd = wanted.get("rnd", wanted.get("critic")) and "rnd_state_dict" in checkpoint
+        self.ppo.load(checkpoint, wanted | {"rnd": takes_rnd}, strict)
+        self._load_progress(checkpoint, wanted)
+        return bool(wanted.get("iteration"))
+
+    def save_as_stock(self, policy_id: int) -> dict[str, Any]:
+        self._checked_id(policy_id)
+        return self.ppo.save() | {"infos": as_plain({key: self._cfg[key] for key in ("actor", "critic", "obs_groups")})}

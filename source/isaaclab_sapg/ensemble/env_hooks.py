@@ -1,0 +1,26 @@
+"""What an environment can add to a checkpoint. All of it is optional."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def task_of(env: Any) -> Any:
+    """Return the environment under its wrappers."""
+    return getattr(env, "unwrapped", env)
+
+
+def task_name(env: Any) -> str:
+    """Return the registered ID, or else the class's name."""
+    task = task_of(env)
+    return getattr(getattr(task, "spec", None), "id", type(task).__name__)
+
+
+def curriculum_state(env: Any) -> Any:
+    task = task_of(env)
+    return task.curriculum_state() if hasattr(task, "curriculum_state") else None
+
+
+def load_curriculum_state(env: Any, state: Any) -> None:
+    if state is not None and hasattr(task_of(env), "load_curriculum_state"):
+        task_of(env).load_curriculum_state(state)

@@ -1,0 +1,105 @@
+"""The one way to add to the learner. Coupling, the discriminator, evolution, RND and symmetry all take it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import torch
+from rsl_rl.env import VecEnv
+from tensordict import TensorDict
+from torch import nn
+
+from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
+from isaaclab_sapg.ensemble.models.actor_critic import ActorCritic, Output
+from isaaclab_sapg.ensemble.storage.rollout import Rollout
+from isaaclab_sapg.ensemble.storage.rows import Rows
+from isaaclab_sapg.ensemble.update.minibatches import Minibatch
+from isaaclab_sapg.ensemble.update.objective import Loss
+from isaaclab_sapg.ensemble.update.relabelling import borrowed_targets
+from isaaclab_sapg.ensemble.update.trainer import Trainer
+
+
+class Context(NamedTuple):
+    """The parts of the learner that an extension is built into."""
+
+    cfg: AlgorithmCfg
+    env: VecEnv
+    obs: TensorDict
+    """``[N]``: an observation, for its shapes."""
+    obs_groups: dict[str, list[str]]
+    policy_ids: torch.Tensor
+    """``[N]``: which policy drives each environment. 0 is the leader."""
+    network: ActorCritic
+    trainer: Trainer
+    rng: torch.Generator
+    """On the host. Checkpoints keep it, and all ranks draw the same from it."""
+    device: str
+
+
+class EnvStep(NamedTuple):
+    """The outcome of one step of all ``N`` environments."""
+
+    number: int
+    """Within the rollout, from 0."""
+    obs: TensorDict
+    """The next observation."""
+    rewards: torch.Tensor
+    dones: torch.Tensor
+    extras: dict[str, Any]
+    finished: torch.Tensor
+    """The ``dones`` that ended an episode whose start was seen too."""
+    fitness: torch.Tensor
+    """Of those episodes: the task's ``extras["fitness"]``, or the return."""
+
+
+class Extension(nn.Module):
+    """Override the hooks that you need. They are listed in the order in which an iteration calls them.
+
+    Parameters and buffers go to the learner's device, start equal on all ranks, and are saved in checkpoints.
+    """
+
+    optimizer: torch.optim.Optimizer | None = None
+    """If set, it is stepped after every minibatch on the gradients of the whole loss, and is saved."""
+    loads_with = "critic"
+    """The key of ``load_cfg`` that also restores this extension, unless its own name is a key there."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+
+    def on_step(self, step: EnvStep) -> None:
+        """See one step of the environments."""
+
+    def on_rewards(self, rollout: Rollout) -> None:
+        """Change ``rollout.rewards``, or ``rollout.own_rewards``, before any target is computed."""
+
+    def on_rows(self, rollout: Rollout, rows: Rows) -> Rows:
+        """Return the rows to train on, with more windows or other targets. Advantages are standardised afterwards."""
+        return rows
+
+    def on_loss(self, batch: Minibatch, output: Output, loss: Loss) -> None:
+        """Add terms to ``loss``, each a mean over rows. This is the only hook that runs with gradients."""
+
+    def after_update(self, rollout: Rollout, iteration: int) -> None:
+        """Act once all epochs are over."""
+
+    def log(self) -> dict[str, torch.Tensor | float]:
+        """Return this iteration's scalars by their tags. Tensors are averaged over the ranks."""
+        return {}
+
+    def save(self) -> dict[str, Any]:
+        """Return what a checkpoint is to keep, as tensors and plain values."""
+        return self.state_dict()
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.load_state_dict(state)
+
+    def borrow(
+        self, rollout: Rollout, rows: Rows, kind: str, envs: torch.Tensor, policy_ids: torch.Tensor, share: float = 1.0
+    ) -> Rows:
+        """Return ``rows`` with a new kind: the windows of ``envs`` train ``policy_ids``, with one-step targets.
+
+        Both are ``[W]``, on the host. ``share`` says what part of all such windows these are.
+        """
+        targets = borrowed_targets(rollout, self.context.network, envs, policy_ids, self.context.cfg)
+        return rows.extended(kind, envs, policy_ids, targets, 1 / share)

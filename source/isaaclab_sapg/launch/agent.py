@@ -1,0 +1,84 @@
+"""Turns one of a task's rsl_rl configs and the user's ``agent.*`` overrides into a checked training dict."""
+
+from __future__ import annotations
+
+import importlib.metadata
+from typing import Any
+
+from isaaclab.utils import to_dict
+from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
+
+from isaaclab_sapg.devices import check_device
+from isaaclab_sapg.ensemble.config.convert import (
+    as_algorithm,
+    check_choices_apply,
+    is_ensemble,
+    parse_train_cfg,
+    to_ensemble,
+)
+from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK, algorithm_with
+from isaaclab_sapg.trees import flattened, merged
+from isaaclab_sapg.validation import InputError, check_range
+
+from .overrides import apply_override, as_tree
+
+_ALGORITHM = "agent.algorithm."
+_ADDED_KEYS = [
+    f"agent.{role}.{key}"
+    for role in ("actor", "critic")
+    for key in ("obs_clip", "rnn_layer_norm", "zero_init_bias", "latent_layer")
+]
+"""An ensemble's keys of a model, which Isaac Lab's config classes lack."""
+
+
+def make_train_cfg(
+    agent_cfg: Any, algo: str | None, is_tuned: bool, settings: dict[str, str], device: str
+) -> tuple[str, dict[str, Any]]:
+    """Return the algorithm's name and its config. ``is_tuned`` says that the task registered it for that algorithm."""
+    # These go into the dict, because the config's class does not know them, or not all their values.
+    late = {
+        key: text
+        for key, text in settings.items()
+        if key == "agent.torch_compile_mode" or (algo != STOCK and (key.startswith(_ALGORITHM) or key in _ADDED_KEYS))
+    }
+    agent_cfg.device = device
+    for key, text in settings.items():
+        if key not in late:
+            apply_override(agent_cfg, key, text)
+    for name in ("actor", "critic", "algorithm"):
+        if getattr(agent_cfg, name, True) is None:
+            raise InputError(f"agent.{name} cannot be none. Set its keys instead.")
+    cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
+    changes = as_tree(late).get("agent", {})
+    chosen = changes.pop("algorithm", {})
+    cfg = merged(cfg, changes)
+
+    if algo == STOCK:
+        if is_ensemble(cfg) or cfg["class_name"] != "OnPolicyRunner":
+            raise InputError("--algo stock needs a config for rsl_rl's own PPO. Name one with --agent.")
+    elif is_ensemble(cfg):
+        if algo is not None and not is_tuned:
+            before = algorithm_with(flattened(cfg["algorithm"]))
+            cfg["algorithm"] = as_algorithm(cfg["algorithm"], algo)
+            if algo != before and "agent.experiment_name" not in settings:
+                cfg["experiment_name"] = f"{cfg['experiment_name'].removesuffix(f'_{before}')}_{algo}"
+        algo = algo or algorithm_with(flattened(cfg["algorithm"]))
+        cfg["algorithm"] = merged(cfg["algorithm"], chosen)
+        check_choices_apply(algo, parse_train_cfg(cfg).algorithm, flattened(chosen))
+    else:
+        algo = algo or DEFAULT_ALGORITHM
+        cfg = to_ensemble(cfg, algo, **chosen)
+        if "agent.experiment_name" not in settings:
+            cfg["experiment_name"] += f"_{algo}"
+    _check(cfg, settings)
+    return algo, cfg
+
+
+def _check(cfg: dict[str, Any], settings: dict[str, str]) -> None:
+    check_device(cfg["device"])
+    idle = [key for key in settings if key.startswith("agent.critic.")]
+    if idle and cfg["algorithm"].get("shared_trunk"):
+        raise InputError(f"{idle[0]} has no effect with a shared trunk. Add {_ALGORITHM}shared_trunk=false.")
+    check_range("agent.max_iterations", cfg["max_iterations"], least=1)
+    if cfg["clip_actions"] is not None:
+        check_range("agent.clip_actions", cfg["clip_actions"], above=0)

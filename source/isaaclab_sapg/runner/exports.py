@@ -1,0 +1,38 @@
+"""Writes one policy to a file for other programs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from isaaclab_sapg.ensemble.models import papers
+from isaaclab_sapg.ensemble.state.stock import PAPER_MODULE
+from isaaclab_sapg.runs.checkpoints import write_checkpoint
+from isaaclab_sapg.runs.folder import write_atomically
+
+
+def write_jit(policy: Any, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, torch.jit.script(policy.as_jit().cpu()).save_to_buffer())
+
+
+def write_onnx(policy: Any, path: Path, verbose: bool) -> None:
+    """Write what rsl_rl does, but with the weights inside. It leaves them in a second file, which is easily lost."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    model = policy.as_onnx(verbose=verbose).cpu().eval()
+    names = {"input_names": model.input_names, "output_names": model.output_names}
+    torch.onnx.export(
+        model, model.get_dummy_inputs(), path, opset_version=18, verbose=verbose, external_data=False, **names
+    )
+
+
+def write_stock(checkpoint: dict[str, Any], path: Path) -> None:
+    """Write the checkpoint, and beside it the papers' model classes if it names them."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A clone holds only its own elements, where a view of one policy would drag the whole table along.
+    write_checkpoint(tree_map_only(torch.Tensor, lambda tensor: tensor.cpu().clone(), checkpoint), path)
+    if any(checkpoint["infos"][role]["class_name"].startswith(f"{PAPER_MODULE}:") for role in ("actor", "critic")):
+        write_atomically(path.with_name(f"{PAPER_MODULE}.py"), Path(papers.__file__).read_bytes())
