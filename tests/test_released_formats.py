@@ -1,5 +1,6 @@
 """Files that a release wrote must open in every later one. Add a folder for a new format, and never change one."""
 
+import pkgutil
 import shutil
 from pathlib import Path
 
@@ -45,9 +46,29 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
     for change in ("env.scene.robot.actuators.hand.stiffness=3.0", "env.rewards.reach=1"):
         assert main([*resume, change]) == 2
         assert f"another experiment: {change.partition('=')[0]} was" in capsys.readouterr().err
-    for command, notices in ((play, 1), (evaluate, 1), (resume, 1), (play, 0)):
+    is_old = "revision" not in (run / "params/env.yaml").read_text()
+    for command, notices in ((play, is_old), (evaluate, is_old), (resume, is_old), (play, 0)):
         assert main(command) == 0
         assert capsys.readouterr().out.count("physics has been corrected since") == notices
     assert logged_steps(run) == [0, 1]
     assert main(["report", str(run), "--output", str(folder / "report.html")]) == 0
     assert "finished, resumed<" in (folder / "report.html").read_text()
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ensemble.algorithm:Ensemble",
+        "physics.mjwarp:NewtonCheckedMJWarpManager",
+        "physics.mujoco_cpu:NewtonMuJoCoCpuManager",
+        "physics.mujoco_cpu_cfg:refusal",
+        "robots.spawner:spawn_robot",
+        "tasks.common.ground:spawn_ground",
+        "tasks.parkour.course:Course",
+    ],
+)
+def test_the_names_in_saved_configs_are_where_they_were(name):
+    """Resuming compares them as text, and users' own configs hold them."""
+    found = pkgutil.resolve_name(f"isaaclab_sapg.{name}")
+    assert f"{found.__module__}:{found.__name__}" == f"isaaclab_sapg.{name}"

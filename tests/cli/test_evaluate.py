@@ -3,6 +3,7 @@ import json
 
 import imageio.v3 as iio
 import pytest
+import torch
 
 from isaaclab_sapg.cli import main
 from tests.support.sim import REORIENT
@@ -38,10 +39,12 @@ def test_policies_are_scored_alike_and_filmed_side_by_side(tmp_path, capsys):
     assert alone == pytest.approx(first["policies"]["0"]["return"]["mean"], rel=1e-3)
 
 
-def test_a_stock_run_is_evaluated_played_and_reported(tmp_path, monkeypatch, capsys):
+def test_a_stock_run_is_resumed_evaluated_played_reported_and_tuned_on_as_an_ensemble(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     train = ["train", "--task", "Isaac-SAPG-Anymal", "--algo", "stock", *SHORT, "agent.actor.hidden_dims=[9]"]
+    assert main([*train, "--run_dir", "run", "--max_iterations", "1"]) == 0
     assert main([*train, "--run_dir", "run"]) == 0
+    assert "Resuming after iteration 1: stock" in capsys.readouterr().out
     assert main(["evaluate", "--checkpoint", "run", "--num_envs", "2", "--stochastic"]) == 0
     results = json.loads((tmp_path / "run/evaluations/model_1_1.json").read_text())["policies"]["0"]
     assert results["length"]["mean"] <= 10
@@ -51,5 +54,19 @@ def test_a_stock_run_is_evaluated_played_and_reported(tmp_path, monkeypatch, cap
     assert (tmp_path / "run/exported/policy.onnx").is_file()
     assert main(["report", "run", "--evaluated"]) == 0
     (row,) = csv.DictReader((tmp_path / "report_files/runs.csv").read_text().splitlines())
-    assert [row[key] for key in ("task", "group", "env_steps", "status")] == [train[2], "stock", "384", "finished"]
+    assert [row[key] for key in ("task", "group", "env_steps", "status")] == [
+        train[2],
+        "stock",
+        "384",
+        "finished, resumed",
+    ]
     assert float(row["final"]) == pytest.approx(results["return"]["mean"])
+
+    still = ["agent.algorithm.schedule=fixed", "agent.algorithm.learning_rate=1e-30", "--max_iterations", "1"]
+    assert main([*train, *still, "--algo", "cpo", "--checkpoint", "run", "--run_dir", "tuned"]) == 0
+    assert main(["play", "--checkpoint", "tuned", "--policy_id", "3", "--num_envs", "1", "--num_steps", "1"]) == 0
+    stock, follower = (
+        torch.load(name)["actor_state_dict"] for name in ("run/model_1.pt", "tuned/exported/policy_3_rsl_rl.pt")
+    )
+    for key in ("mlp.0.weight", "mlp.0.bias", "distribution.log_std_param"):
+        torch.testing.assert_close(follower[key], stock[key])

@@ -1,3 +1,7 @@
+import gymnasium as gym
+import pytest
+
+from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
 from isaaclab_sapg.launch.experiment import load_experiment
 from isaaclab_sapg.runs.folder import checkpoints
 from isaaclab_sapg.runs.locating import create_run_folder, find_checkpoint
@@ -42,6 +46,43 @@ def test_a_stock_task_is_converted_with_its_own_settings_and_the_overrides():
     assert (algorithm["gamma"], algorithm["coupling"]["temperature"], algorithm["entropy_coef"]) == (0.9, 0.5, 0.005)
     assert (cfg["actor"]["activation"], cfg["actor"]["hidden_dims"]) == ("tanh", [32, 32])
     assert cfg["experiment_name"] == "cartpole_cpo"
+
+
+@pytest.mark.parametrize(
+    ("registered", "algo", "name", "expected"),
+    [
+        ("sapg", "cpo", "cpo", (6, 0.001, 0, 0)),
+        ("sapg", "epo", "epo", (64, 0, 0, 1)),
+        ("sapg", "ppo", "ppo", (1, 0, 0, 0)),
+        ("cpo", "sapg", "sapg", (6, 0, 0, 0)),
+        ("cpo", "ecpo", "ecpo", (6, 0.0005, 0.001, 1)),
+        ("cpo", None, "cpo", (6, 0.0005, 0.001, 0)),
+    ],
+)
+def test_a_task_that_registers_only_one_ensemble_trains_the_algorithm_that_it_reports(
+    registered, algo, name, expected, monkeypatch
+):
+    spec = gym.spec("Isaac-SAPG-AllegroHand")
+    only = {"rsl_rl_cfg_entry_point": spec.kwargs[f"rsl_rl_{registered}_cfg_entry_point"]}
+    monkeypatch.setattr(spec, "kwargs", only | {"env_cfg_entry_point": spec.kwargs["env_cfg_entry_point"]})
+    experiment = load_experiment(spec.id, algo, None, [], "cpu")
+    a = experiment.train_cfg["algorithm"]
+    assert (experiment.algo, experiment.train_cfg["experiment_name"]) == (name, f"allegro_hand_{name}")
+    assert expected == (
+        *(a["num_policies"], a["coupling"]["beta"]),
+        *(a["discriminator"]["reward_scale"], a["evolution"]["num_replaced"]),
+    )
+
+
+def test_a_task_whose_config_is_an_instance_loads_twice():
+    for _ in range(2):
+        cfg = load_experiment("Isaac-Reorient-KukaAllegro-Camera", "cpo", None, [], "cpu").train_cfg
+        assert cfg["actor"]["class_name"].endswith("SpatialSoftmaxCNNModel")
+
+
+def test_an_ensembles_model_keys_can_be_set_on_any_task():
+    cfg = load_experiment("Isaac-Cartpole", "sapg", None, ["agent.actor.obs_clip=3"], "cpu").train_cfg
+    assert parse_train_cfg(cfg).actor.paper_parts == {"obs_clip": 3.0}
 
 
 def test_runs_started_in_one_second_get_their_own_folders(tmp_path, monkeypatch):

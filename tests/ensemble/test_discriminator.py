@@ -17,13 +17,13 @@ def with_latents_times(factor):
     runner.alg.discriminator.adam.param_groups[0]["lr"] = 1e-2
     with torch.no_grad():
         runner.alg.actor.latents *= factor
-        runner.alg.actor.stds.fill_(math.log(0.3))
-    runner.learn(25)
+        runner.alg.actor.stds.fill_(math.log(0.1))
+    runner.learn(40)
     return runner.alg.report.scalars
 
 
 def test_tells_different_policies_apart():
-    scalars = with_latents_times(200)
+    scalars = with_latents_times(30)
     assert scalars["Ensemble/discriminator_accuracy"] > 0.9
     assert scalars["Ensemble/discriminator_loss"] < 0.3
 

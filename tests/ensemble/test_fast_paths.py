@@ -68,7 +68,7 @@ def test_the_step_loop_equals_the_fused_call(kind):
 @pytest.mark.integration
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("network", ["mlp", "lstm"])
-def test_compiled_update_is_the_same_and_takes_two_graphs(network, device, monkeypatch):
+def test_compiled_update_is_the_same_and_takes_two_graphs(network, device):
     """One for the rollout's step and one for the loss, over three iterations. A graph break would add more."""
     keys = {
         "num_envs": 24,
@@ -77,10 +77,10 @@ def test_compiled_update_is_the_same_and_takes_two_graphs(network, device, monke
         "shared_trunk": network == "lstm",
         "schedule": "adaptive_epoch",
     }
-    monkeypatch.setattr(torch._inductor.config, "fallback_random", True)  # Draws what eager code does.
     torch.compiler.reset()
     counters.clear()
-    compiled = change(network, device, "reduce-overhead", **keys)
+    with torch._inductor.config.patch(fallback_random=True):  # Draws what eager code does.
+        compiled = change(network, device, "reduce-overhead", **keys)
     assert counters["stats"]["unique_graphs"] == 2
     assert not counters["inductor"]["cudagraph_skips"] or device == "cpu"
     assert_same(compiled, change(network, device, **keys), 1e-3 if device == "cpu" else 1e-2)

@@ -70,8 +70,10 @@ def test_the_stock_runner_trains_on_the_device_and_exports_to_onnx(tmp_path):
         runner.learn(1)
         assert all(isinstance(value, DeviceTensor) for value in weights(runner).values())
         obs = runner.env.get_observations()[:1]
-        expected, inputs = runner.get_inference_policy(DEVICE)(obs).detach().cpu(), obs["policy"].cpu()
+        policy = runner.get_inference_policy(DEVICE)
+        expected, inputs = policy(obs).cpu(), obs["policy"].cpu()
     # Outside the mode, which torch.export cannot trace through. The weights stay on the device.
+    runner.alg.get_policy = lambda: policy
     runner.export_policy_to_onnx(str(tmp_path))
     state = torch.zeros(1, 1, 16).numpy()
     session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")

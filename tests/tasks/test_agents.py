@@ -3,7 +3,10 @@
 import pytest
 from isaaclab_tasks.utils import resolve_task_config
 
+from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS
 from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.tasks.common.agent_cfg import agent_cfg
+from isaaclab_sapg.tasks.in_hand.agents import AGENTS
 from tests.support.sim import TASKS
 from tests.support.toy import ALGOS
 
@@ -56,3 +59,10 @@ def test_every_algorithm_loads(task):
         experiment = load_experiment(f"Isaac-SAPG-{task}", algo, None, [], "cpu")
         assert experiment.env_cfg.scene.num_envs <= 512
         assert bool(experiment.train_cfg["algorithm"]["evolution"]["num_replaced"]) is (algo in ("epo", "ecpo"))
+
+
+def test_a_new_recipe_takes_its_familys_table_and_keeps_its_own_values(monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "mine", {"num_policies": 9, "clip_param": 0.33, "coupling": {"beta": 0.5}})
+    a = agent_cfg("AllegroHand", "mine", AGENTS["AllegroHand"]).algorithm.paper
+    assert (a.num_policies, a.clip_param, a.coupling.beta) == (9, 0.33, 0.5)
+    assert (a.coupling.temperature, a.discriminator.reward_scale) == (0.1, 0.001)

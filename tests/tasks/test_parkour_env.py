@@ -1,5 +1,7 @@
 """The parkour task in real Isaac Lab."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -100,6 +102,10 @@ def test_observation(env):
     np.testing.assert_allclose(obs[:, 199:211], read(data.joint_stiffness) / 40 - 1, atol=1e-5)
     np.testing.assert_allclose(obs[:, 211:223], read(data.joint_damping) - 1, atol=1e-5)
 
+    drawn = np.hstack((obs[:, 194:198], obs[:, 199:223]))
+    assert (np.ptp(drawn, axis=0) > 0.01).all()
+    assert np.ptp(read(data.body_mass)[:, 1:], axis=0).max() == 0
+
     later = read(idle(env)[0]["policy"])
     np.testing.assert_array_equal(later[:, 53:185], obs[:, 53:185])
     np.testing.assert_array_equal(later[:, -45:], obs[:, 8:53])
@@ -116,7 +122,9 @@ def test_pushes_and_new_commands_come_on_time(env):
     assert (env.commanded_speed != speeds).tolist() == [True, False, False, False, False]
 
 
-def test_every_policy_meets_every_kind_of_tile():
-    kinds, policies = torch.arange(24_576) * 5 // 24_576, deal_environments(24_576, 64)
-    counts = torch.bincount(5 * policies + kinds).float()
+def test_every_policy_meets_every_kind_of_tile_as_isaac_lab_deals_them(env):
+    terrain = copy.copy(env.scene.terrain)
+    terrain._compute_env_origins_curriculum(24_576, terrain.terrain_origins)
+    kinds = terrain.terrain_types.cpu() // env.course.cfg.columns_per_kind
+    counts = torch.bincount(5 * deal_environments(24_576, 64) + kinds, minlength=5 * 64).float()
     assert (counts / counts.mean() - 1).abs().max() < 0.35

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -71,6 +72,8 @@ def load_experiment(
                 notice = "Running without a GPU, so presets=cpu applies: fewer environments and a smaller network."
         with _as_input_error():
             env_cfg, agent_cfg = resolve_task_config(task, agent, play_mode=play, overrides=selections)
+    # Some tasks register an instance, which the next experiment of a sweep must find unchanged.
+    env_cfg, agent_cfg = copy.deepcopy((env_cfg, agent_cfg))
 
     env_cfg.sim.device = device
     chose_physics = any(names & choices.keys() for path, choices in groups.items() if "physics" in path)

@@ -1,0 +1,64 @@
+"""A room imports only from those below it, and the light rooms need no simulator."""
+
+import ast
+import graphlib
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).parents[1] / "source"
+ROOMS = "cli sweep benchmark launch analysis tasks video robots physics runner runs baselines ensemble"
+ROOMS += " distributed devices allocation validation trees"
+LEARNER_ROOMS = "algorithm learner state extensions metrics update storage models config env_hooks"
+
+
+def imports():
+    """Return the modules of this package that each one imports, also inside functions and for types."""
+    files = {".".join(file.relative_to(SOURCE).with_suffix("").parts): file for file in SOURCE.rglob("*.py")}
+    graph = {}
+    for module, file in files.items():
+        graph[module] = set()
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+                graph[module] |= {base, *(f"{base}.{alias.name}" for alias in node.names)} & files.keys()
+    return graph
+
+
+@pytest.mark.parametrize(("parent", "rooms"), [("isaaclab_sapg.", ROOMS), ("isaaclab_sapg.ensemble.", LEARNER_ROOMS)])
+def test_imports_point_downwards(parent, rooms):
+    order = ["__init__", *rooms.split()]
+
+    def floor(module):
+        return order.index(module.removeprefix(parent).partition(".")[0])
+
+    pairs = [(a, b) for a, bs in imports().items() for b in bs if a.startswith(parent) and b.startswith(parent)]
+    assert len(pairs) > 100
+    assert [(a, b) for a, b in pairs if floor(a) > floor(b)] == []
+
+
+def test_no_modules_import_each_other():
+    graph = imports()
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(graph)
+
+
+WITHOUT_A_SIMULATOR = """
+import sys
+
+for name in "isaaclab isaaclab_rl isaaclab_tasks gymnasium hydra omegaconf warp newton mujoco numba pxr psutil".split():
+    sys.modules[name] = None  # Importing it now fails.
+from isaaclab_sapg.cli import main
+from tests.support.toy import make_runner
+
+make_runner("ecpo", log_dir=sys.argv[1]).learn(2)
+assert main(["report", sys.argv[1], "--output", sys.argv[1] + "/report.html"]) == 0
+"""
+
+
+@pytest.mark.integration
+def test_the_learner_and_the_report_need_no_simulator(tmp_path):
+    subprocess.run([sys.executable, "-c", WITHOUT_A_SIMULATOR, tmp_path], cwd=SOURCE.parent, check=True)
+    assert "ecpo" in (tmp_path / "report.html").read_text()
