@@ -18,6 +18,11 @@ COMMANDS = {
     "benchmark": "Time the learner, the physics backends, or a whole training loop.",
 }
 
+_LEFT_OUT_OF_A_LIGHT_INSTALL = {"matplotlib", "scipy", "yaml", "gymnasium", "isaaclab", "isaaclab_rl", "isaaclab_tasks"}
+_INSTALLS = (
+    "For report, run: pip install matplotlib scipy pyyaml. The commands that simulate need Isaac Lab: install"
+    " isaaclab_sapg without --no-deps, on Python 3.12."
+)
 _USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<12}{text}" for name, text in COMMANDS.items())
 
 
@@ -39,6 +44,11 @@ def main(argv: list[str] | None = None) -> int:
     except (InputError, *RUN_ERRORS) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _LEFT_OUT_OF_A_LIGHT_INSTALL:
+            raise
+        print(f"error: sapg {command} needs '{error.name}'. {_INSTALLS}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return 0

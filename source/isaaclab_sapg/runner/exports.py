@@ -12,9 +12,12 @@ from isaaclab_sapg.ensemble.models import papers
 from isaaclab_sapg.ensemble.state.stock import PAPER_MODULE
 from isaaclab_sapg.runs.checkpoints import write_checkpoint
 from isaaclab_sapg.runs.folder import write_atomically
+from isaaclab_sapg.validation import InputError
 
 
 def write_jit(policy: Any, path: Path) -> None:
+    if not hasattr(torch.jit, "script"):
+        raise InputError(f"PyTorch {torch.__version__} has no TorchScript any more. Use export_policy_to_onnx.")
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, torch.jit.script(policy.as_jit().cpu()).save_to_buffer())
 

@@ -38,16 +38,19 @@ def _read(env: Any) -> list[torch.Tensor]:
 
 
 def _randomize_friction(env: Any, cfg: RandomizationCfg) -> torch.Tensor:
-    """The term would draw for each shape. With one-point ranges, each robot gets a single value. Shape ``[N, 1]``."""
+    """Return each robot's friction. Shape ``[N, 1]``."""
     choices = torch.randint(_FRICTION_LEVELS, (env.num_envs,), device=env.device)
     frictions = torch.linspace(*cfg.friction_range, _FRICTION_LEVELS, device=env.device)
     for choice in choices.unique():
-        ranges: dict[str, Any] = dict.fromkeys(
-            ("static_friction_range", "dynamic_friction_range"), (frictions[choice].item(),) * 2
-        )
-        rest: dict[str, Any] = {"restitution_range": (0.0, 0.0), "num_buckets": 1, "make_consistent": False}
-        _apply(mdp.randomize_rigid_body_material, env, (choices == choice).nonzero().squeeze(1), **ranges, **rest)
+        _set_friction(env, (choices == choice).nonzero().squeeze(1), frictions[choice].item())
     return frictions[choices, None]
+
+
+def _set_friction(env: Any, env_ids: torch.Tensor, friction: float) -> None:
+    """The term would draw for each shape. With one-point ranges, a whole robot gets a single value."""
+    ranges: dict[str, Any] = dict.fromkeys(("static_friction_range", "dynamic_friction_range"), (friction, friction))
+    rest: dict[str, Any] = {"restitution_range": (0.0, 0.0), "num_buckets": 1, "make_consistent": False}
+    _apply(mdp.randomize_rigid_body_material, env, env_ids, **ranges, **rest)
 
 
 def _apply(term: Any, env: Any, env_ids: torch.Tensor | None = None, body: str | None = None, **params: Any) -> None:
