@@ -55,6 +55,8 @@ from tests.support.toy import make_runner
 
 make_runner("ecpo", log_dir=sys.argv[1]).learn(2)
 assert main(["report", sys.argv[1], "--output", sys.argv[1] + "/report.html"]) == 0
+for command in (["train", "--task", "Isaac-SAPG-Anymal"], ["sweep", "config/cpu_anymal.yaml", "--dry_run"]):
+    assert main(command) == 2
 """
 
 

@@ -18,7 +18,10 @@ COMMANDS = {
     "benchmark": "Time the learner, the physics backends, or a whole training loop.",
 }
 
-_LEFT_OUT_OF_A_LIGHT_INSTALL = {"matplotlib", "scipy", "yaml", "gymnasium", "isaaclab", "isaaclab_rl", "isaaclab_tasks"}
+_LEFT_OUT_OF_A_LIGHT_INSTALL = (
+    *("matplotlib", "scipy", "yaml"),
+    *("gymnasium", "hydra", "isaaclab", "isaaclab_rl", "isaaclab_tasks", "omegaconf", "warp"),
+)
 _INSTALLS = (
     "For report, run: pip install matplotlib scipy pyyaml. The commands that simulate need Isaac Lab: install"
     " isaaclab_sapg without --no-deps, on Python 3.12."
