@@ -106,7 +106,7 @@ def folder(tmp_path_factory):
         ("train --task Isaac-SAPG-Humanoid env.gears.knee=0", "above 0"),
         ("train --task Isaac-SAPG-ShadowHand env.scene.wrenches=none", "needs env.scene.wrenches"),
         ("train --task Isaac-SAPG-FrankaPush env.min_separation=1", "at most 0.25"),
-        ("train --task Isaac-Cartpole-Camera", "CNNModel"),
+        ("train --task Isaac-Cartpole-Camera agent.actor.latent_layr=mlp.0", "no setting agent.actor.latent_layr"),
         ("evaluate --checkpoint run --policy_id leader", "such as 0,2, or all"),
         ("evaluate --checkpoint run --policy_id 0,6", "at most 5"),
         ("evaluate --checkpoint run --tolerance -1", "above 0"),

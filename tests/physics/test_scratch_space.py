@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.memory import gigabytes_at_the_papers_size
+from tests.support.memory import warp_gigabytes
 from tests.support.sim import idle, simulated
 
 pytestmark = pytest.mark.integration
@@ -11,8 +11,7 @@ LEARNER_GB = 3.3
 
 
 def test_reorient_fits_into_8_gb():
-    arrays, _ = gigabytes_at_the_papers_size("Reorient")
-    assert 1 < arrays < 8 - LEARNER_GB
+    assert 1 < warp_gigabytes("Reorient") < 8 - LEARNER_GB
 
 
 @pytest.mark.parametrize(("nccdmax", "overflows"), [(1, True), (3, False)])

@@ -8,7 +8,6 @@ import sys
 from contextlib import contextmanager
 from itertools import accumulate
 
-import numpy as np
 import torch
 import warp as wp
 from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
@@ -17,8 +16,6 @@ from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
 from isaaclab_sapg.launch.experiment import load_experiment
 from tests.support.sim import idle, started
-
-SIZES = (48, 96)
 
 
 class _Counting:
@@ -50,34 +47,49 @@ def _counting_warp():
         device.default_allocator = stock
 
 
-def _count(task, num_envs, overrides, learn):
-    """Return the peak bytes of Warp's arrays, and of the tensors that an iteration of SAPG allocates."""
-    overrides = ["presets=paper", "physics=newton_mjwarp", f"env.scene.num_envs={num_envs}", *overrides]
-    experiment = load_experiment(f"Isaac-SAPG-{task}", "sapg", None, overrides, "cpu")
+def _experiment(task, physics, num_envs):
+    overrides = ["presets=paper", f"physics={physics}", f"env.scene.num_envs={num_envs}"]
+    return load_experiment(f"Isaac-SAPG-{task}", "sapg", None, overrides, "cpu")
+
+
+def _warp_peak(task, num_envs):
+    """Return the most bytes in Warp's arrays during a step."""
+    experiment = _experiment(task, "newton_mjwarp", num_envs)
     with _counting_warp() as arrays, started(experiment.task, experiment.env_cfg) as env:
         idle(env)
         gc.collect()
         arrays.peak = 0
         idle(env)
-        return arrays.peak, _learner_peak(env, experiment.train_cfg) if learn else 0
+        return arrays.peak
 
 
-def _learner_peak(env, cfg):
-    algorithm = cfg["algorithm"]
+def _learner_peak(task, num_envs):
+    """Return the most bytes in the tensors that two iterations of SAPG allocate."""
+    experiment = _experiment(task, "mujoco_cpu", num_envs)
+    cfg, algorithm = experiment.train_cfg, experiment.train_cfg["algorithm"]
     algorithm["num_learning_epochs"] = 1
-    algorithm["micro_batch_size"] = (algorithm["micro_batch_size"] or 10**9) * env.num_envs // PAPER_ENVS
-    with torch.profiler.profile(profile_memory=True) as profile:
+    algorithm["micro_batch_size"] = (algorithm["micro_batch_size"] or 10**9) * num_envs // PAPER_ENVS
+    with started(experiment.task, experiment.env_cfg) as env, torch.profiler.profile(profile_memory=True) as profile:
         EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, device="cpu").learn(2)
     events = [event for event in profile.profiler.kineto_results.events() if event.name() == "[memory]"]
     return max(accumulate(event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())))
 
 
-def gigabytes_at_the_papers_size(task, *overrides, learn=False):
-    small, large = (np.array(_count(task, size, overrides, learn)) for size in SIZES)
-    return (large + (large - small) * (PAPER_ENVS - SIZES[1]) / (SIZES[1] - SIZES[0])) / 1e9
+def _at_the_papers_size(peak, task, size):
+    small, large = peak(task, size), peak(task, 2 * size)
+    return (large + (large - small) * (PAPER_ENVS - 2 * size) / size) / 1e9
+
+
+def warp_gigabytes(task):
+    return _at_the_papers_size(_warp_peak, task, 48)
+
+
+def learner_gigabytes(task):
+    """With fewer environments, the peak is the optimiser's step or is set by how windows divide into batches."""
+    return _at_the_papers_size(_learner_peak, task, 384)
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        warp, learner = gigabytes_at_the_papers_size(name, learn=True)
+        warp, learner = warp_gigabytes(name), learner_gigabytes(name)
         print(f"| {name} | {warp:.1f} | {learner:.1f} | {warp + learner:.1f} |", flush=True)

@@ -18,7 +18,7 @@ from isaaclab_sapg.ensemble.config.convert import (
 )
 from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK, algorithm_with
 from isaaclab_sapg.trees import flattened, merged
-from isaaclab_sapg.validation import InputError, check_range
+from isaaclab_sapg.validation import InputError, check_choice, check_range
 
 from .overrides import apply_override, as_tree
 
@@ -32,9 +32,13 @@ _ADDED_KEYS = [
 
 
 def make_train_cfg(
-    agent_cfg: Any, algo: str | None, is_tuned: bool, settings: dict[str, str], device: str
+    agent_cfg: Any, algo: str | None, is_tuned: bool, settings: dict[str, str], device: str, groups: list[str] | None
 ) -> tuple[str, dict[str, Any]]:
-    """Return the algorithm's name and its config. ``is_tuned`` says that the task registered it for that algorithm."""
+    """Return the algorithm's name and its config.
+
+    ``is_tuned`` says that the task registered it for that algorithm. ``groups`` are the task's observation groups,
+    where they are known.
+    """
     # These go into the dict, because the config's class does not know them, or not all their values.
     late = {
         key: text
@@ -52,6 +56,10 @@ def make_train_cfg(
     changes = as_tree(late).get("agent", {})
     chosen = changes.pop("algorithm", {})
     cfg = merged(cfg, changes)
+    if groups is not None:  # First, because a misspelt group would also trip the check of a shared trunk.
+        for role, names in (cfg["obs_groups"] or {}).items():
+            for name in names:
+                check_choice(f"agent.obs_groups.{role}", name, groups)
 
     if algo == STOCK:
         if is_ensemble(cfg) or cfg["class_name"] != "OnPolicyRunner":

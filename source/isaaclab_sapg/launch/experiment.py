@@ -86,8 +86,7 @@ def load_experiment(
     _check_env(env_cfg)
     check_native_mujoco(env_cfg)
     is_tuned = agent == f"rsl_rl_{algo or DEFAULT_ALGORITHM}_cfg_entry_point"
-    algo, train_cfg = make_train_cfg(agent_cfg, algo, is_tuned, agent_settings, device)
-    _check_obs_groups(env_cfg, train_cfg)
+    algo, train_cfg = make_train_cfg(agent_cfg, algo, is_tuned, agent_settings, device, _obs_groups(env_cfg))
     return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
 
 
@@ -173,17 +172,13 @@ def _check_env(env_cfg: Any) -> None:
         validate(env_cfg)
 
 
-def _check_obs_groups(env_cfg: Any, train_cfg: dict[str, Any]) -> None:
+def _obs_groups(env_cfg: Any) -> list[str] | None:
     """Only the environment knows its groups for certain, but its config tells in the two usual cases."""
     if isinstance(env_cfg, TaskEnvCfg):
-        available = ["policy"]
-    elif isinstance(env_cfg, ManagerBasedRLEnvCfg):
-        available = [name for name, group in to_dict(env_cfg.observations).items() if group is not None]
-    else:
-        return
-    for role, groups in (train_cfg["obs_groups"] or {}).items():
-        for group in groups:
-            check_choice(f"agent.obs_groups.{role}", group, available)
+        return ["policy"]
+    if isinstance(env_cfg, ManagerBasedRLEnvCfg):
+        return [name for name, group in to_dict(env_cfg.observations).items() if group is not None]
+    return None
 
 
 @contextlib.contextmanager

@@ -86,9 +86,8 @@ class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
         collision_gjk.FACE_TOL, collision_gjk.EDGE_TOL = math.cos(_FLAT), math.sin(_FLAT)
         solver = cls.solver_class(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
         solver.mjw_model.opt.warn_overflow = False
-        if (
-            solver_cfg.nccdmax is not None
-        ):  # Newton does not pass it on. It sizes scratch space that each step allocates.
+        # Newton does not pass this on. It sizes scratch space that each step allocates.
+        if solver_cfg.nccdmax is not None:
             data = solver.mjw_data
             data.naccdmax = min(max(solver_cfg.nccdmax * data.nworld, _SMALLEST_POOL), data.naconmax)
         return solver
