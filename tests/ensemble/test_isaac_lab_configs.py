@@ -27,9 +27,14 @@ def configs(task, key="rsl_rl_cfg_entry_point"):
     return [to_dict(handle_deprecated_rsl_rl_cfg(resolve_presets(each), "5.5.1")) for each in alternatives]
 
 
+def is_isaac_labs(task):
+    """Other tests register tasks too."""
+    return task.startswith("Isaac") and "-SAPG-" not in task
+
+
 def test_none_is_refused():
     entries = [(task, key) for task, spec in gym.registry.items() for key in spec.kwargs if key.startswith("rsl_rl")]
-    found = [cfg for task, key in entries if "-SAPG-" not in task for cfg in configs(task, key)]
+    found = [cfg for task, key in entries if is_isaac_labs(task) for cfg in configs(task, key)]
     converted = [to_ensemble(cfg, "cpo") for cfg in found if cfg["class_name"] != "DistillationRunner"]
     assert len(converted) >= 110
     assert sum(bool(cfg["algorithm"]["symmetry_cfg"]) for cfg in converted) >= 7

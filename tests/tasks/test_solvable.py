@@ -29,7 +29,8 @@ def test_a_hand_turns_the_cube_to_a_far_goal(task, physics):
     script = HandScript(task)
     with simulated(1, task=task, physics=physics) as env:
         is_new = True
-        for step in range(round(30 / env.step_dt)):
+        seconds = 90 if physics == "physx" else 30  # The script plans on MuJoCo's model, so there it drops more cubes.
+        for step in range(round(seconds / env.step_dt)):
             if is_new:
                 angle = quat_error_magnitude(env.object.data.root_link_quat_w.torch, env.goal_pose[:, 3:])
             if step % round(KNOT_TIME / env.step_dt) == 0:
@@ -39,7 +40,7 @@ def test_a_hand_turns_the_cube_to_a_far_goal(task, physics):
             if scored and angle > 1.5:
                 return
             is_new = scored | dropped | timed_out
-        pytest.fail("no success in 30 s")
+        pytest.fail(f"no success in {seconds} s")
 
 
 @pytest.mark.parametrize(("task", "carry", "drop"), [("FrankaStack", 0.12, 0.072), ("FrankaPush", 0.01, 0.01)])
