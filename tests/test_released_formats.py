@@ -62,7 +62,6 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
         "ensemble.algorithm:Ensemble",
         "physics.mjwarp:NewtonCheckedMJWarpManager",
         "physics.mujoco_cpu:NewtonMuJoCoCpuManager",
-        "physics.mujoco_cpu_cfg:refusal",
         "robots.spawner:spawn_robot",
         "tasks.common.ground:spawn_ground",
         "tasks.parkour.course:Course",

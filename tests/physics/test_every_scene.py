@@ -11,6 +11,8 @@ from tests.support.sim import LEGGED, TASKS, read, simulated
 
 pytestmark = pytest.mark.integration
 
+SAME_SCENE_AS_ANOTHER = ("Regrasp", "TwoArm-Reorient", "TwoArm-Regrasp", "FrankaPush")
+
 
 @pytest.mark.parametrize("task", TASKS)
 def test_every_joint_has_room_to_reach_both_limits(task):
@@ -71,9 +73,11 @@ def check_contact_shares(task, physics):
 
 @pytest.mark.backends("physx")
 @pytest.mark.parametrize("task", TASKS)
-def test_backends_agree_on_what_the_robot_touches(task, physics):
+def test_backends_agree_on_what_the_robot_touches(task, physics, request):
     if physics == "mujoco_cpu":
         pytest.skip("the others are compared with it")
+    if task in SAME_SCENE_AS_ANOTHER and not request.config.getoption("--all-backends"):
+        pytest.skip("another task has the same robot and surroundings")
     check_contact_shares(task, physics)
 
 
