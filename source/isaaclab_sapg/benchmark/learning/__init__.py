@@ -1,0 +1,1 @@
+"""How well each algorithm learns, on small tasks that need no simulator."""
