@@ -33,7 +33,7 @@ def test_keeps_the_users_settings_and_leaves_their_config_alone():
     [
         ("ppo", (1, "fixed", "one", "gae", 0, 0)),
         ("sapg", (6, "fixed", "one", "gae", 0, 0)),
-        ("epo", (64, "centered", "all", "n_step", 0, 1)),
+        ("epo", (64, "fixed", "all", "gae", 0, 1)),
         ("cpo", (6, "fixed", "one", "gae", 0.001, 0)),
         ("ecpo", (6, "fixed", "one", "gae", 0.001, 1)),
     ],

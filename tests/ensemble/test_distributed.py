@@ -9,7 +9,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from isaaclab_sapg.ensemble.update.relabelling import align_relabelled
+from isaaclab_sapg.ensemble.update.relabelling import shift_advantages
 from tests.support.logs import logged
 from tests.support.processes import finish, start
 from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, collect, make_runner, minibatches, plain, ppo_cfg
@@ -55,7 +55,8 @@ def scenarios(folder, rank):
     runner.alg.update()
     results["used_gradient"] = weight.grad
 
-    results["aligned"] = align_relabelled(torch.tensor([[[1.0, 3, 0, 9]], [[4.0, 8, 2, 9]]])[rank], 2, 3)
+    advantages, counts = torch.tensor([[[1.0, 3, 0, 9]], [[4.0, 8, 2, 9]]]), {"own": 2, "relabelled": 1, "other": 1}
+    results["aligned"] = shift_advantages(advantages[rank], counts, ["relabelled"])
 
     from isaaclab_sapg.tasks.kuka.progress import ToleranceCurriculum
 

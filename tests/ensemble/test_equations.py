@@ -15,11 +15,13 @@ from tests.support.toy import ToyEnv, collect, make_runner, minibatches, ppo_cfg
 
 COMMON = {"num_policies": 4, "latent_dim": 3, "reward_scale": 0.3, "bounds_loss_coef": 0.2, "entropy_scale": 0.4}
 PAPER_MODEL = {"obs_clip": 1.2, "rnn_layer_norm": True, "zero_init_bias": True}
+EPO_EQUATIONS = {"value_target": "n_step", "aggregation": {"clip": "centered"}}
 CASES = {
     "sapg": ("sapg", "mlp", {"aggregation": {"weight": 0.6}}),
     "sapg-shared-lstm": ("sapg", "lstm", {"shared_trunk": True, "value_normalization": True}),
-    "epo": ("epo", "mlp", {"shared_trunk": True}),
-    "epo-gru": ("epo", "gru", {"value_normalization": True}),
+    "epo-as-printed": ("epo", "mlp", {"shared_trunk": True, "advantage_shift": "off", **EPO_EQUATIONS}),
+    "epo-gru": ("epo", "gru", {"value_normalization": True, **EPO_EQUATIONS}),
+    "ecpo": ("ecpo", "mlp", {"advantage_shift": "relabelled"}),
     "cpo": ("cpo", "mlp", {"coupling": {"beta": 0.05, "temperature": 0.3, "reverse_temperature": 0.2}}),
     "cpo-lstm": ("cpo", "lstm", {"coupling": {"beta": 0.05, "fraction": 0.5}, "discriminator": {"reward_scale": 0.2}}),
 }
@@ -75,9 +77,10 @@ class Iteration:
                 advantages = returns - values[:-1]
             columns.append((values[:-1], returns, advantages))
         values, returns, advantages = np.transpose(columns, (1, 2, 0))
-        if cfg.aggregation.clip == "centered":
-            own, relabelled = self.kinds == "own", self.kinds == "relabelled"
-            advantages[:, relabelled] += advantages[:, own].mean() - advantages[:, relabelled].mean()
+        for kind in set(self.kinds) - {"own"}:
+            if cfg.advantage_shift in ("all", kind):
+                own, borrowed = self.kinds == "own", self.kinds == kind
+                advantages[:, borrowed] += advantages[:, own].mean() - advantages[:, borrowed].mean()
         counts = np.broadcast_to(
             np.where(self.kinds == "coupling", self.coupling_weight(), 1), advantages.shape
         ).ravel()

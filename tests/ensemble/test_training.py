@@ -216,6 +216,18 @@ def test_blocks_are_even_and_the_leader_has_environment_zero(num_envs, num_polic
     assert torch.equal(owners, deal_environments(num_envs, num_policies))
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_each_kind_of_terrain_is_dealt_evenly(seed):
+    rng = torch.Generator().manual_seed(seed)
+    num_envs, num_policies, num_kinds = (int(torch.randint(1, most, (), generator=rng)) for most in (500, 70, 12))
+    kinds = 3 * torch.randint(num_kinds, (num_envs,), generator=rng)
+    owners = deal_environments(num_envs, num_policies, kinds)
+    assert owners[0] == 0
+    for some in (owners, *(owners[kinds == kind] for kind in kinds.unique())):
+        sizes = some.bincount(minlength=num_policies)
+        assert sizes.max() - sizes.min() <= 1
+
+
 def test_every_policy_sees_every_terrain_range_and_object_in_rotation():
     owners, envs = deal_environments(6000, 6), torch.arange(6000)
     for kinds in (envs // 1000, envs % 6):

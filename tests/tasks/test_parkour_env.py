@@ -42,7 +42,9 @@ def test_levels_follow_the_distance_covered(env):
     _, _, _, timed_out, extras = hover(env, [(x, 0, HIGH) for x in (8.1, 7.9, 3.9, 0.0, 4.1)])
     assert timed_out.all()
     assert extras["fitness"].tolist() == pytest.approx([0.81, 0.79, 0.39, 0, 0.41], abs=1e-3)
-    assert extras["episode_metrics"]["level"].tolist() == [1, 1, 1, 0, 2]
+    assert extras["episode_metrics"]["level"].tolist() == [2, 1, 0, 0, 2], (
+        "a policy's score is the level that it earned"
+    )
     assert env.curriculum_state()["levels"].tolist() == [2, 1, 0, 0, 2]
     assert read(env.robot.data.root_link_pos_w)[:, 0] == pytest.approx([10, -8, -26, -26, 10], abs=1e-4)
 
@@ -126,5 +128,5 @@ def test_every_policy_meets_every_kind_of_tile_as_isaac_lab_deals_them(env):
     terrain = copy.copy(env.scene.terrain)
     terrain._compute_env_origins_curriculum(24_576, terrain.terrain_origins)
     kinds = terrain.terrain_types.cpu() // env.course.cfg.columns_per_kind
-    counts = torch.bincount(5 * deal_environments(24_576, 64) + kinds, minlength=5 * 64).float()
-    assert (counts / counts.mean() - 1).abs().max() < 0.35
+    counts = torch.bincount(5 * deal_environments(24_576, 64, terrain.terrain_types) + kinds, minlength=5 * 64).float()
+    assert (counts - 24_576 / 64 / 5).abs().max() < 1

@@ -17,6 +17,7 @@ from isaaclab_sapg.validation import InputError
 from .config.classes import as_plain
 from .config.convert import parse_train_cfg
 from .config.settings import check_trainable
+from .env_hooks import terrain_types
 from .extensions.assembly import build_extensions
 from .extensions.protocol import Context, EnvStep
 from .learner import Learner, to_floats
@@ -48,7 +49,7 @@ class Ensemble(Learner):
         self.cfg = self.train_cfg.algorithm
         if self.cfg.micro_batch_size is None and torch.device(device).type == "cpu":
             self.cfg = replace(self.cfg, micro_batch_size=CPU_MICRO_BATCH_SIZE)
-        owners = deal_environments(env.num_envs, self.cfg.num_policies)
+        owners = deal_environments(env.num_envs, self.cfg.num_policies, terrain_types(env))
         super().__init__(env, owners, self.cfg.num_policies, device)
 
         roles = ["actor", "critic"] + ["rnd_state"] * bool(self.cfg.rnd_cfg)
@@ -232,9 +233,14 @@ class Ensemble(Learner):
         return stock.save(self._checked_id(policy_id), self.train_cfg, self.context, self.rnd)
 
     def rank_state(self) -> dict[str, Any]:
-        return super().rank_state() | {"is_eligible": self.evolution.is_eligible.cpu() if self.evolution else None}
+        is_eligible = self.evolution.is_eligible.cpu() if self.evolution else None
+        return super().rank_state() | {"is_eligible": is_eligible, "owners": self.storage.owners.clone()}
 
     def load_rank_state(self, state: dict[str, Any]) -> None:
         super().load_rank_state(state)
+        # Version 0.1 saved none, and dealt without regard to kinds. Every part holds one of these three tensors.
+        owners = state.get("owners", deal_environments(self.storage.num_envs, self.num_policies))
+        for table in (self.policy_ids, self.storage.owners, self.storage.policy_ids[0]):
+            table.copy_(owners)
         if self.evolution:
             self.evolution.is_eligible = state["is_eligible"].to(self.device)

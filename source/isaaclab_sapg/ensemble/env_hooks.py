@@ -1,4 +1,4 @@
-"""What an environment can add to a checkpoint. All of it is optional."""
+"""What an environment can tell the learner, or add to a checkpoint. All of it is optional."""
 
 from __future__ import annotations
 
@@ -14,6 +14,11 @@ def task_name(env: Any) -> str:
     """Return the registered ID, or else the class's name."""
     task = task_of(env)
     return getattr(getattr(task, "spec", None), "id", type(task).__name__)
+
+
+def terrain_types(env: Any) -> Any:
+    """Return each environment's column ``[N]`` of Isaac Lab's terrain, or None. A column holds one kind of ground."""
+    return getattr(getattr(getattr(task_of(env), "scene", None), "terrain", None), "terrain_types", None)
 
 
 def curriculum_state(env: Any) -> Any:

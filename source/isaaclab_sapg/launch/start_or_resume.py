@@ -6,6 +6,7 @@ import argparse
 import math
 import tempfile
 from contextlib import ExitStack
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from isaaclab_rl.entrypoints.common import dump_train_configs, write_run_manifes
 from isaaclab_sapg import distributed
 from isaaclab_sapg.baselines.stock import check_is_stock
 from isaaclab_sapg.ensemble.config.convert import is_ensemble, parse_train_cfg
+from isaaclab_sapg.ensemble.config.former_defaults import CHANGED, CHOSEN, kept_defaults, notice
 from isaaclab_sapg.ensemble.config.settings import check_trainable
 from isaaclab_sapg.ensemble.state.fitting import check_same_network
 from isaaclab_sapg.ensemble.state.formats import is_ensembles
@@ -31,6 +33,7 @@ from isaaclab_sapg.runs.folder import (
 from isaaclab_sapg.runs.locating import create_run_folder, open_checkpoint, say_if_corrected
 from isaaclab_sapg.runs.revisions import without_corrections
 from isaaclab_sapg.runs.sameness import check_unchanged, differences
+from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError
 
 from .experiment import Experiment, load_experiment, register_tasks
@@ -88,7 +91,22 @@ def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: in
         cfg["wandb_project"] = cfg["neptune_project"] = args.log_project_name
     if cfg["logger"] in ("wandb", "neptune") and find_spec(cfg["logger"]) is None:
         raise InputError(f"The {cfg['logger']} logger is not installed. Run: pip install {cfg['logger']}")
+    if args.run_dir and checkpoints(args.run_dir) and is_ensemble(cfg):
+        _keep_former_defaults(experiment, args.run_dir)
     check_can_train(experiment)
+
+
+def _keep_former_defaults(experiment: Experiment, folder: Path) -> None:
+    """Put the defaults with which the run was saved into the config, where neither start has an override for them."""
+    cfg, origin = experiment.train_cfg, read_origin(folder)
+    overrides = (*experiment.overrides, *getattr(origin, "overrides", ()))
+    overridden = tuple(override.partition("=")[0] + "." for override in overrides)
+    cfg[CHOSEN] = [key for key in CHANGED if f"agent.algorithm.{key}.".startswith(overridden)]
+    saved = nested(read_settings(folder)).get("agent", {}).get("algorithm", {})
+    present = flattened(asdict(parse_train_cfg(cfg).algorithm))
+    if kept := kept_defaults(flattened(saved), present, cfg[CHOSEN]):
+        cfg["algorithm"] = merged(cfg["algorithm"], nested(kept))
+        _say(notice(kept))
 
 
 def check_can_train(experiment: Experiment) -> None:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from isaaclab_sapg.distributed import world_size
+from isaaclab_sapg.ensemble.algorithm import Ensemble
+from isaaclab_sapg.ensemble.config.former_defaults import CHOSEN, completed, kept_defaults, notice
 from isaaclab_sapg.ensemble.env_hooks import curriculum_state
 from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked, rewind_logs
 from isaaclab_sapg.runs.sameness import check_unchanged
-from isaaclab_sapg.trees import flattened
+from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError
 
 from . import surroundings
@@ -36,7 +40,7 @@ def load_rank_state(alg: Learner, env: Any, state: dict[str, Any]) -> None:
     alg.load_rank_state(state)
 
 
-def reopen(folder: Path | None, alg: Learner, num_steps: int) -> dict[str, Any] | None:
+def reopen(folder: Path | None, alg: Learner, cfg: dict[str, Any]) -> dict[str, Any] | None:
     """Return the checkpoint to resume from, if there is one, and take the folder's logs back to it."""
     if folder is None:
         raise InputError("There is no run to resume without a log_dir. Pass one to EnsembleRunner.")
@@ -45,7 +49,9 @@ def reopen(folder: Path | None, alg: Learner, num_steps: int) -> dict[str, Any] 
             rewind_logs(folder, {})
             return None
         path, checkpoint = read_newest(folder, discard_damaged=True)
-        check_same_batch(checkpoint, len(alg.policy_ids), num_steps)
+        check_same_batch(checkpoint, len(alg.policy_ids), cfg["num_steps_per_env"])
+        if kept := keep_former_defaults(alg, checkpoint, cfg):
+            print(f"[INFO] {notice(kept)}")
         check_unchanged(_definition(checkpoint), _definition(alg.save()))
         if (folder / PID).exists():
             print(f"[WARNING] The run last stopped without saving. Any iterations after {path.name} are repeated.")
@@ -53,9 +59,25 @@ def reopen(folder: Path | None, alg: Learner, num_steps: int) -> dict[str, Any] 
         return checkpoint
 
 
+def keep_former_defaults(alg: Learner, checkpoint: dict[str, Any], cfg: dict[str, Any]) -> dict[str, Any]:
+    """Give the learner, and ``cfg``, the settings that were defaults when the run was saved. Return them."""
+    if not (isinstance(alg, Ensemble) and is_ensembles(checkpoint)):
+        return {}
+    saved = flattened(checkpoint["ensemble_cfg"]["algorithm"])
+    kept = kept_defaults(saved, flattened(asdict(alg.cfg)), cfg.get(CHOSEN, ()))
+    for key, value in kept.items():
+        *groups, name = key.split(".")
+        for settings in (alg.cfg, alg.train_cfg.algorithm):
+            setattr(reduce(getattr, groups, settings), name, value)
+    cfg["algorithm"] = merged(cfg["algorithm"], nested(kept))
+    return kept
+
+
 def _definition(checkpoint: dict[str, Any]) -> dict[str, Any]:
     learner = "an ensemble" if is_ensembles(checkpoint) else "rsl_rl's PPO"
-    return {"the learner": learner, **flattened(checkpoint.get("ensemble_cfg", {}))}
+    cfg = checkpoint.get("ensemble_cfg", {})
+    algorithm = {"algorithm": completed(flattened(cfg["algorithm"]))} if cfg else {}
+    return {"the learner": learner, **flattened(cfg | algorithm)}
 
 
 def check_same_batch(checkpoint: dict[str, Any], num_envs: int, num_steps: int) -> None:

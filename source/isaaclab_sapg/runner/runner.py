@@ -29,7 +29,7 @@ from isaaclab_sapg.validation import InputError, check_range
 from . import exports, signals
 from .keeper import Keeper
 from .logger import EnsembleLogger
-from .resume import load_rank_state, rank_state, reopen
+from .resume import keep_former_defaults, load_rank_state, rank_state, reopen
 
 
 class Runner(OnPolicyRunner):
@@ -97,8 +97,9 @@ class Runner(OnPolicyRunner):
 
         That is 0 if there is no checkpoint yet. Logs of later iterations are set aside, and episodes restart.
         """
-        checkpoint = distributed.on_first(partial(reopen, self._folder, self.alg, self.cfg["num_steps_per_env"]))
+        checkpoint = distributed.on_first(partial(reopen, self._folder, self.alg, self.cfg))
         if checkpoint is not None:
+            keep_former_defaults(self.alg, checkpoint, self.cfg)  # The first rank has already.
             state = checkpoint["resume"]["ranks"][self.gpu_global_rank]
             self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, None, strict=True)
             load_rank_state(self.alg, self.env, state)

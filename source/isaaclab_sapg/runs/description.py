@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from isaaclab_sapg.ensemble.config.former_defaults import completed
 from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
@@ -56,6 +57,8 @@ def read_settings(run: Path) -> dict[str, Any]:
     # Only our tasks have this key. They had no revision number before the first correction.
     if "fell_back_to_cpu" in settings.get("env", {}):
         settings["env"].setdefault("revision", 1)
+    if "num_policies" in settings.get("agent", {}).get("algorithm", {}):
+        settings["agent"]["algorithm"] = completed(flattened(settings["agent"]["algorithm"]))
     return flattened(settings)
 
 

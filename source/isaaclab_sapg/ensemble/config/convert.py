@@ -12,6 +12,7 @@ from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError, as_type, check_choice, check_range
 
 from .classes import as_plain, find_callable, is_rsl_rls
+from .former_defaults import CHANGED, CHOSEN
 from .model_settings import ModelCfg, parse_model
 from .ppo_variants import translated
 from .recipes import ALGORITHMS, DEFAULT_ALGORITHM, algorithm_with
@@ -89,6 +90,8 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
     algorithm = parse_train_cfg(cfg).algorithm
     check_choices_apply(algo, algorithm, flattened(settings))
     cfg["algorithm"] = asdict(algorithm)
+    if chosen := [key for key in flattened(settings) if key in CHANGED]:
+        cfg[CHOSEN] = chosen
     # The algorithm checks once per iteration, also for infinities, and names the environment.
     cfg["check_for_nan"] = False
     return cfg

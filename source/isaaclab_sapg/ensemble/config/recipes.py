@@ -12,12 +12,7 @@ _COUPLING: dict[str, Any] = {"coupling": {"beta": 0.001}}
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "ppo": {"num_policies": 1, "latent_dim": 0},
     "sapg": _SAPG,
-    "epo": {
-        "num_policies": 64,
-        "value_target": "n_step",
-        "aggregation": {"clip": "centered", "source": "all"},
-        **_EVOLUTION,
-    },
+    "epo": {"num_policies": 64, "aggregation": {"source": "all"}, **_EVOLUTION},
     "cpo": _SAPG | _COUPLING,
     "ecpo": _SAPG | _COUPLING | _EVOLUTION,
 }

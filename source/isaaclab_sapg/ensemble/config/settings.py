@@ -108,6 +108,8 @@ class AlgorithmCfg:
     """About the most rows that pass through the network at once. By default all on a GPU, and 4096 on a CPU."""
     value_target: Literal["gae", "n_step"] = "gae"
     """The critic's on-policy target: the GAE return or the 3-step return. Advantages always use GAE."""
+    advantage_shift: Literal["all", "relabelled", "off"] = "all"
+    """Which kinds of borrowed rows have their advantages shifted to the own rows' mean. The papers shift none."""
 
     num_policies: int = 6
     """M, the leader included."""

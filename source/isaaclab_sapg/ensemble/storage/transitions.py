@@ -15,14 +15,18 @@ _HUGE = 1e15
 """Beyond this a value counts as infinite, because sums of its squares overflow float32."""
 
 
-def deal_environments(num_envs: int, num_policies: int) -> torch.Tensor:
+def deal_environments(num_envs: int, num_policies: int, kinds: torch.Tensor | None = None) -> torch.Tensor:
     """Return each environment's policy, shape ``[N]``: equal blocks, shuffled the same way in every run.
 
     Environment 0 is the leader's. The shuffle matters because simulators lay terrains out in ranges and deal
-    objects in rotation, so a regular split would give each policy a different task.
+    objects in rotation, so a regular split would give each policy a different task. Where ``kinds`` ``[N]`` tells
+    the environments apart, the policies' shares of each kind differ by at most one environment.
     """
     order = torch.randperm(num_envs - 1, generator=torch.Generator().manual_seed(0)) + 1
-    return torch.cat((order.new_zeros(1), order)) % num_policies
+    turns = torch.cat((order.new_zeros(1), order))
+    if kinds is not None:
+        turns = (kinds.cpu().unique(return_inverse=True)[1] * num_envs + turns).argsort().argsort()
+    return (turns - turns[0]) % num_policies
 
 
 class EnsembleStorage(RolloutStorage):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 
 import torch
 
@@ -100,22 +101,25 @@ def standardize_advantages(
     return targets.standardize(advantages, counts)
 
 
-def align_relabelled(advantages: torch.Tensor, num_own: int, num_ppo: int) -> torch.Tensor:
-    """Shift the relabelled windows of ``advantages`` ``[T, W]`` to the own windows' mean over all ranks.
+def shift_advantages(advantages: torch.Tensor, counts: dict[str, int], kinds: Collection[str]) -> torch.Tensor:
+    """Shift each of these kinds of ``advantages`` ``[T, W]`` to the own windows' mean over all ranks.
 
-    While the critic lags a rising return, GAE sums its error over many steps and a one-step advantage has it once.
-    Standardised together, the relabelled rows would all be negative. The centred clip moves with the leader, so it
-    would let them push it further from the followers in every iteration.
+    While the critic lags the return, GAE sums its error over many steps and a one-step advantage has it once.
+    Standardised together, the borrowed rows would all have one sign and the own rows lean to the other. That says
+    nothing about the actions, but under a clip it moves the policies, and uses up the step's KL budget.
     """
-    own, relabelled, others = advantages.tensor_split((num_own, num_ppo), dim=1)
-    return torch.cat((own, relabelled + averaged(own.mean() - relabelled.mean()), others), dim=1)
+    parts = dict(zip(counts, advantages.split(list(counts.values()), dim=1), strict=True))
+    for kind in kinds:
+        if counts[kind]:
+            parts[kind] = parts[kind] + averaged(parts[OWN].mean() - parts[kind].mean())
+    return torch.cat(list(parts.values()), dim=1)
 
 
 def normalize_rows(rows: Rows, network: ActorCritic, cfg: AlgorithmCfg) -> Rows:
     """Standardise the advantages, and put values and returns into the critic's units after updating those."""
     values, returns, advantages, log_mu = rows.targets
-    if cfg.aggregation.clip == "centered" and rows.counts[RELABELLED]:
-        advantages = align_relabelled(advantages, rows.counts[OWN], rows.num_ppo)
+    shifted = {"all": list(rows.counts)[1:], "relabelled": [RELABELLED], "off": []}[cfg.advantage_shift]
+    advantages = shift_advantages(advantages, rows.counts, shifted)
     if not cfg.normalize_advantage_per_mini_batch:
         advantages = standardize_advantages(advantages, rows.counts, rows.multiplicities)
     if normalizer := network.value_normalizer:

@@ -134,7 +134,9 @@ class ParkourEnv(TaskEnv):
         counts = ended & self.is_whole
         self._level_change[:] = ((share > self.cfg.promotion).long() - (share < self.cfg.demotion).long()) * counts
         levels = self.terrain.terrain_levels.float()
-        self.extras["episode_metrics"] = {"level": levels, "waypoints": self.waypoint.float()}
+        # The level that an episode began at says nothing about the policy that has just taken the environment over.
+        earned = (levels + self._level_change).clamp(0, len(self.course.waypoints) - 1)
+        self.extras["episode_metrics"] = {"level": earned, "waypoints": self.waypoint.float()}
         self.extras["fitness"] = share
         self.extras["log"]["Curriculum/terrain_level"] = levels.mean()
 

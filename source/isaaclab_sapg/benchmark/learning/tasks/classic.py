@@ -10,7 +10,7 @@ from .base import SmallTask, State
 
 
 class Pendulum(SmallTask):
-    """Swing a weak pendulum up and hold it. Dense. After Gymnasium's ``Pendulum-v1``, with a hundredth of its reward."""
+    """Swing a weak pendulum up and hold it. Dense. After Gymnasium's ``Pendulum-v1``, with 1% of its reward."""
 
     num_actions, max_episode_length = 1, 200
 
