@@ -15,7 +15,7 @@ COMMANDS = {
     "evaluate": "Score trained policies on whole episodes.",
     "report": "Compare runs on one page.",
     "sweep": "Run an experiment file's runs, here or on Slurm.",
-    "benchmark": "Time the learner, the physics backends, or a whole training loop.",
+    "benchmark": "Time the learner, the physics or a training loop, or compare how well the algorithms learn.",
 }
 
 _LEFT_OUT_OF_A_LIGHT_INSTALL = (

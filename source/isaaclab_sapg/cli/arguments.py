@@ -43,6 +43,14 @@ def count(text: str) -> int:
     return number
 
 
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def counts(text: str) -> list[int]:
+    return [count(name) for name in names(text)]
+
+
 def add_simulation_flags(parser: Parser) -> None:
     """Add the flags for the task, the device, the viewers and the video."""
     parser.add_argument("--task", help="A registered Isaac Lab task, such as Isaac-SAPG-Reorient.")

@@ -12,7 +12,9 @@ from typing import Any
 
 from isaaclab_sapg.validation import InputError, TooLargeError, check_choice
 
-from .arguments import Parser, count
+from . import learning
+from .arguments import Parser, count, counts, names
+from .tables import table
 
 _PARTS = {
     "learner": ("shapes", "learners", "iterations", "only"),
@@ -26,7 +28,7 @@ _DEFAULTS = {"iterations": 5, "task": "Isaac-SAPG-Reorient", "num_steps": 100}
 def parse(argv: list[str]) -> argparse.Namespace:
     part = argv[0] if argv and argv[0].isalpha() else None
     if part is not None:
-        check_choice("The benchmark", part, _PARTS)
+        check_choice("The benchmark", part, [*_PARTS, "learning"])
     args = _parser().parse(argv[1:] if part else argv)
     has_simulator = find_spec("isaaclab") is not None
     if part in ("physics", "train") and not has_simulator:
@@ -43,7 +45,8 @@ def _parser() -> Parser:
     parser = Parser(
         "benchmark",
         "Time the learner beside stock rsl_rl PPO, and a task on each physics backend. With 'train', time the whole"
-        " training loop instead, and say how long the paper's budget takes.",
+        " training loop instead, and say how long the paper's budget takes. 'sapg benchmark learning' compares"
+        " how well each algorithm learns.",
         "[learner|physics|train] [options] [agent.KEY=VALUE ...] [env.KEY=VALUE ...]",
     )
     parser.add_argument("--device", help="cpu, cuda or cuda:N. By default the GPU, if there is one.")
@@ -76,15 +79,10 @@ def _check_all_is_used(args: argparse.Namespace) -> None:
             raise InputError(f"{override} has no effect outside the {needed} benchmark and the train benchmark.")
 
 
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def counts(text: str) -> list[int]:
-    return [count(name) for name in names(text)]
-
-
 def run(argv: list[str]) -> None:
+    if argv[:1] == ["learning"]:
+        learning.run(argv[1:])
+        return
     args = parse(argv)
 
     import torch
@@ -117,21 +115,6 @@ def run(argv: list[str]) -> None:
             args.output.write_text(json.dumps(results | {"overrides": args.overrides}, indent=2) + "\n")
         if all("failed" in row for row in results[part]):
             raise TooLargeError("Nothing could be measured. Lower --num_envs.")
-
-
-def table(rows: list[dict[str, Any]]) -> str:
-    """Return the rows as a Markdown table with aligned columns."""
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    lines = [[key.replace("_", " ") for key in keys], *([_cell(row.get(key)) for key in keys] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.rjust, line, widths))} |" for line in lines)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, int | float):
-        return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.2f}"
-    return value or ""
 
 
 def _processor() -> str:

@@ -12,16 +12,18 @@ class Problem(NamedTuple):
     task: type[SmallTask]
     iterations: int
     """About what PPO needs to level off, on the seeds where it learns."""
+    solved: float
+    """About the score of a good policy. It only weighs the tasks in the mean over all."""
 
 
 PROBLEMS = {
-    "pendulum": Problem(classic.Pendulum, 60),
-    "reacher": Problem(arms.Reacher, 60),
-    "mountain_car": Problem(classic.MountainCar, 60),
-    "swing_up": Problem(classic.SwingUp, 100),
-    "trap": Problem(classic.Trap, 100),
-    "regrasp": Problem(arms.Regrasp, 150),
-    "throw": Problem(arms.Throw, 150),
+    "pendulum": Problem(classic.Pendulum, 60, 11.0),
+    "reacher": Problem(arms.Reacher, 60, 4.5),
+    "mountain_car": Problem(classic.MountainCar, 60, 9.5),
+    "swing_up": Problem(classic.SwingUp, 100, 7.0),
+    "trap": Problem(classic.Trap, 100, 8.0),
+    "regrasp": Problem(arms.Regrasp, 150, 30.0),
+    "throw": Problem(arms.Throw, 150, 30.0),
 }
 
 NUM_ENVS = 2048

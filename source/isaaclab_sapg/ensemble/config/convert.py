@@ -26,6 +26,7 @@ _SWITCHES = (
     ("evolution.num_replaced", "evolution.", "epo or ecpo"),
     ("coupling.beta", ("coupling.temperature", "coupling.fraction"), "cpo or ecpo"),
     ("discriminator.reward_scale", "discriminator.", None),
+    ("scouting.strength", "scouting.", None),
 )
 
 

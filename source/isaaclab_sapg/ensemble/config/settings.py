@@ -71,6 +71,16 @@ class EvolutionCfg:
 
 
 @dataclass
+class ScoutingCfg:
+    """Followers that seek new states while the leader makes no progress."""
+
+    strength: float = 0.0
+    """The share of novelty in the last follower's advantages. The first has half of it. 0 turns scouting off."""
+    stall: float = 0.2
+    """Scouting fades out as the last quarter of the run comes to hold this share of all that the leader has gained."""
+
+
+@dataclass
 class AlgorithmCfg:
     """Settings of :class:`~isaaclab_sapg.ensemble.algorithm.Ensemble`. Keys of rsl_rl's PPO keep their defaults."""
 
@@ -124,15 +134,16 @@ class AlgorithmCfg:
     coupling: CouplingCfg = field(default_factory=CouplingCfg)
     discriminator: DiscriminatorCfg = field(default_factory=DiscriminatorCfg)
     evolution: EvolutionCfg = field(default_factory=EvolutionCfg)
+    scouting: ScoutingCfg = field(default_factory=ScoutingCfg)
     extensions: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The user's own, by a name of their choice. Each has a ``class_name`` and that class's keywords."""
 
 
 _RANGES: list[tuple[dict[str, float], str]] = [
-    ({"least": 0, "most": 1}, "gamma lam"),
+    ({"least": 0, "most": 1}, "gamma lam scouting.strength"),
     ({"above": 0, "most": 1}, "coupling.fraction"),
     ({"above": 0}, "clip_param learning_rate max_grad_norm desired_kl grad_reduce_bucket_mb reward_scale"),
-    ({"above": 0}, "coupling.temperature"),
+    ({"above": 0}, "coupling.temperature scouting.stall"),
     ({"least": 1}, "num_learning_epochs num_mini_batches micro_batch_size num_policies"),
     ({"least": 1}, "evolution.interval evolution.min_episodes"),
     ({"least": 0}, "value_loss_coef entropy_coef bounds_loss_coef latent_dim entropy_scale aggregation.weight"),
@@ -143,7 +154,7 @@ _RANGES: list[tuple[dict[str, float], str]] = [
 _RSL_RL_FEATURES = ("rnd_cfg", "symmetry_cfg", "share_cnn_encoders")
 _TAKEN_NAMES = (
     *("actor", "critic", "optimizer", "iteration", "curriculum", "value_normalizer"),
-    *("coupling", "discriminator", "evolution", "rnd", "symmetry"),
+    *("coupling", "discriminator", "evolution", "rnd", "scouting", "symmetry"),
 )
 """An extension's name is also its key in a checkpoint and in ``load_cfg``."""
 
@@ -165,6 +176,8 @@ def _check_consistent(cfg: AlgorithmCfg) -> None:
     for key in ("coupling.beta", "coupling.reverse_temperature", "discriminator.reward_scale"):
         if cfg.num_policies == 1 and attrgetter(key)(cfg) > 0:
             raise InputError(f"algorithm.{key} acts on followers, and num_policies=1 has none. Raise num_policies.")
+    if cfg.scouting.strength and cfg.num_policies > 1 and cfg.latent_dim == 0:
+        raise InputError("Scouts differ from the leader by their latents. Set algorithm.latent_dim to at least 1.")
     if replaced := cfg.evolution.num_replaced:
         if cfg.num_policies < replaced + 3:
             raise InputError(

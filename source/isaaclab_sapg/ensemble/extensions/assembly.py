@@ -9,6 +9,7 @@ from .discriminator import Discriminator
 from .evolution import Evolution
 from .protocol import Context, Extension
 from .rnd import Curiosity
+from .scouting import Scouting
 from .symmetry import Mirroring
 
 
@@ -20,6 +21,7 @@ def build_extensions(context: Context) -> dict[str, Extension]:
         "discriminator": (Discriminator, cfg.discriminator.reward_scale),
         "rnd": (Curiosity, cfg.rnd_cfg),
         "symmetry": (Mirroring, cfg.symmetry_cfg),
+        "scouting": (Scouting, cfg.scouting.strength),
         "evolution": (Evolution, cfg.evolution.num_replaced),
     }
     extensions = {name: cls(context) for name, (cls, is_on) in built_in.items() if is_on}

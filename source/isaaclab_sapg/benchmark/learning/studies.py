@@ -1,0 +1,87 @@
+"""Which trials each comparison needs, and its table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from isaaclab_sapg.analysis.statistics import mean_estimate
+
+from .ledger import Ledger
+from .protocol import GRID, NUM_ENVS, PROBLEMS, TUNING_SEEDS, Tuning
+from .trials import BASELINE, Trial
+
+Scores = dict[tuple[str, int], dict[str, list[float]]]
+"""By task and number of environments, and then by method: one score for each seed."""
+
+
+@dataclass
+class Plan:
+    """What is compared."""
+
+    tasks: Sequence[str]
+    methods: Sequence[str]
+    seeds: Sequence[int]
+    sizes: Sequence[int]
+    """Numbers of environments. Tuning is always done with :data:`NUM_ENVS`."""
+    changes: str = ""
+    """They apply to every method but the baseline."""
+    iterations: int | None = None
+    """In place of each task's own budget."""
+
+    def trials(self, task: str, method: str, tuning: Tuning, num_envs: int, seeds: Sequence[int]) -> list[Trial]:
+        changes, iterations = self.changes * (method != BASELINE), self.iterations or PROBLEMS[task].iterations
+        return [Trial(task, method, changes, *tuning, num_envs, iterations, seed) for seed in seeds]
+
+
+def best_tuning(plan: Plan, ledger: Ledger, task: str, method: str) -> Tuning:
+    """Return the grid's point with the highest mean score on the tuning seeds."""
+    grid = {tuning: plan.trials(task, method, tuning, NUM_ENVS, TUNING_SEEDS) for tuning in GRID}
+    ledger.complete(trial for trials in grid.values() for trial in trials)
+    return max(grid, key=lambda tuning: fmean(ledger.scores[trial] for trial in grid[tuning]))
+
+
+def compare(plan: Plan, ledger: Ledger, settings: str) -> Scores:
+    """Score every method with rsl_rl's ``default`` settings, with those tuned for ``ppo``, or with its ``own``."""
+    scores: Scores = {}
+    for task in plan.tasks:
+        tunings = {
+            method: Tuning()
+            if settings == "default"
+            else best_tuning(plan, ledger, task, method if settings == "own" else BASELINE)
+            for method in plan.methods
+        }
+        for size in plan.sizes:
+            trials = {method: plan.trials(task, method, tuning, size, plan.seeds) for method, tuning in tunings.items()}
+            ledger.complete(trial for some in trials.values() for trial in some)
+            scores[task, size] = {method: [ledger.scores[trial] for trial in some] for method, some in trials.items()}
+    return scores
+
+
+def over_all_tasks(scores: Scores, size: int) -> dict[str, list[float]]:
+    """Return each seed's mean over the tasks of its score as a share of a good policy's."""
+    tasks = {task: by_method for (task, num_envs), by_method in scores.items() if num_envs == size}
+    shares = {
+        method: [[score / PROBLEMS[task].solved for score in tasks[task][method]] for task in tasks]
+        for method in next(iter(tasks.values()))
+    }
+    return {method: [fmean(seed) for seed in zip(*rows, strict=True)] for method, rows in shares.items()}
+
+
+def table_rows(scores: Scores) -> list[dict[str, str | int]]:
+    """Return a row of means and intervals for each task and size, and one over all tasks."""
+    sizes = dict.fromkeys(size for _, size in scores)
+    rows = dict(scores)
+    if len(scores) > len(sizes):
+        rows |= {("all tasks", size): over_all_tasks(scores, size) for size in sizes}
+    return [
+        {"task": task, **({"envs": size} if len(sizes) > 1 else {}), **{m: _cell(x) for m, x in by_method.items()}}
+        for (task, size), by_method in rows.items()
+    ]
+
+
+def _cell(samples: list[float]) -> str:
+    mean, _, high = mean_estimate(samples)
+    return f"{mean:z.2f}" if math.isnan(high) else f"{mean:z.2f} ± {high - mean:.2f}"
