@@ -15,6 +15,11 @@ variants:
   64_agents:
     algorithms: sapg
     overrides: {agent.algorithm.num_policies: 64}
+  # The paper's equations 4 and 6. Its figures come from the official code, which has the defaults' rules.
+  equations:
+    algorithms: epo
+    overrides:
+      agent.algorithm: {aggregation.clip: centered, value_target: n_step}
   two_arms:
     tasks: [Isaac-SAPG-TwoArm-Regrasp, Isaac-SAPG-TwoArm-Reorient, Isaac-SAPG-TwoArm-Reorient-Obstacle]
     algorithms: [ppo, sapg, epo]
@@ -24,3 +29,8 @@ variants:
     algorithms: sapg
     max_env_steps: 1e10
     overrides: {agent.algorithm.num_policies: 64}
+  two_arms_equations:
+    tasks: ${variants.two_arms.tasks}
+    algorithms: epo
+    max_env_steps: 1e10
+    overrides: ${variants.equations.overrides}

@@ -11,8 +11,11 @@ from tensordict import TensorDict
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.cli import main
 from isaaclab_sapg.ensemble.state.formats import FORMAT_VERSION
+from isaaclab_sapg.runs.description import read_settings
 from tests.support.logs import logged_steps
 from tests.support.toy import ToyEnv
+
+SHIFT = "agent.algorithm.advantage_shift=all"
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -43,7 +46,7 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
     resume = "train --task Isaac-SAPG-Reorient --num_envs 8 --device cpu agent.actor.rnn_hidden_dim=2"
     resume = [*resume.split(), "agent.actor.hidden_dims=[4]", "--max_iterations", "2", "--run_dir", str(run)]
     # A correction excuses only the defaults that it changed, and only where the user leaves them alone.
-    for change in ("env.scene.robot.actuators.hand.stiffness=3.0", "env.rewards.reach=1"):
+    for change in ("env.scene.robot.actuators.hand.stiffness=3.0", "env.rewards.reach=1", SHIFT):
         assert main([*resume, change]) == 2
         assert f"another experiment: {change.partition('=')[0]} was" in capsys.readouterr().err
     is_old = "revision" not in (run / "params/env.yaml").read_text()
@@ -51,6 +54,8 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
         assert main(command) == 0
         assert capsys.readouterr().out.count("physics has been corrected since") == notices
     assert logged_steps(run) == [0, 1]
+    assert read_settings(run)["agent.algorithm.advantage_shift"] == "off"
+    assert torch.load(run / "model_1.pt")["ensemble_cfg"]["algorithm"]["advantage_shift"] == "off"
     assert main(["report", str(run), "--output", str(folder / "report.html")]) == 0
     assert "finished, resumed<" in (folder / "report.html").read_text()
 

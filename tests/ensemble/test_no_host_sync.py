@@ -43,6 +43,7 @@ def test_the_probe_catches_reads_and_mixed_devices():
 def test_steps_and_the_minibatch_loop_stay_on_the_device(algo, network, monkeypatch):
     keys = {"value_normalization": True, "num_learning_epochs": 1, **(CPO_EXTRAS if "cpo" in algo else {})}
     if network == "lstm":
+        keys |= {"scouting": {"strength": 0.5}}
         keys |= {"shared_trunk": True, "schedule": "adaptive_epoch", "bounds_loss_coef": 0.1, "micro_batch_size": 99}
     runner = make_runner(algo, network, **keys)
     collect(runner)  # Choosing rows happens once per iteration, and reads the episode ends.

@@ -13,9 +13,10 @@ PAPER_MODEL = {"obs_clip": 5.0, "rnn_layer_norm": True, "rnn_num_layers": 1}
 PAPER = {"shared_trunk": True, "value_normalization": True, "schedule": "adaptive_epoch", "bounds_loss_coef": 0.1}
 COUPLING = {"coupling": {"reverse_temperature": 0.1, "fraction": 0.5}, "discriminator": EVERYTHING["discriminator"]}
 EVOLUTION = {"warmup": 0, "interval": 1, "min_episodes": 1, "spread": 0.0}
+SCOUTING = {"entropy_scale": 0.01, "scouting": EVERYTHING["scouting"]}
 CASES = {
     "ppo": ({"network": "mlp", "std_type": "scalar", "optimizer": "rmsprop"}, {}),
-    "sapg": ({"network": "lstm", "model": PAPER_MODEL}, PAPER | {"entropy_scale": 0.01, "micro_batch_size": 64}),
+    "sapg": ({"network": "lstm", "model": PAPER_MODEL}, PAPER | SCOUTING | {"micro_batch_size": 64}),
     "epo": ({"network": "gru", "privileged": True}, {"evolution": EVOLUTION | {"crossover": "uniform"}}),
     "cpo": ({"network": "mlp", "privileged": True, "normalize_advantage_per_mini_batch": True}, COUPLING),
     "ecpo": ({"network": "lstm", "model": PAPER_MODEL}, PAPER | COUPLING | {"evolution": EVOLUTION}),

@@ -27,6 +27,14 @@ def test_learns_under_the_stock_runner(algo):
     assert action_error(runner.get_inference_policy()) < 0.08
 
 
+@pytest.mark.parametrize("role", ["actor", "critic"])
+def test_the_latent_does_not_shrink_the_first_layers_initial_weights(role):
+    """Counted in the fan-in, its 32 columns would make them 3.4 times smaller, and some seeds learn late."""
+    weight = getattr(make_runner().alg, role).fold(0)["mlp.0.weight"]
+    assert weight.shape[1] == 3
+    assert weight.abs().max() == pytest.approx(3**-0.5, rel=0.05)
+
+
 def test_recurrent_shared_trunk_learns():
     model = {"rnn_num_layers": 1, "rnn_layer_norm": True}
     base = ppo_cfg("lstm", model=model, num_learning_epochs=4, learning_rate=5e-3, gamma=0.3, desired_kl=0.03)

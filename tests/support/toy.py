@@ -13,6 +13,7 @@ ALGOS = ["ppo", "sapg", "epo", "cpo", "ecpo"]
 EVERYTHING = {
     "value_normalization": True,
     "discriminator": {"reward_scale": 0.01, "hidden_dims": [8]},
+    "scouting": {"strength": 0.5},
     "evolution": {"warmup": 0, "interval": 2, "min_episodes": 1, "spread": 0.0},
 }
 

@@ -64,6 +64,7 @@ class Novelty(nn.Module):
         self.critic = MLP(size, self._cfg.num_policies, _HIDDEN_DIMS, "elu").to(context.device)
         self.adam = torch.optim.Adam(self.critic.parameters(), lr=_LEARNING_RATE, fused=True)
 
+    @torch.no_grad()
     def advantages(self, rollout: Rollout) -> torch.Tensor:
         """Count the rollout's states, and learn from them. Return advantages ``[T, N]``, standardised by policy."""
         steps, owners = rollout.observations.unbind(0), (rollout.policy_ids, self._cfg.num_policies)
