@@ -54,8 +54,8 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
         assert main(command) == 0
         assert capsys.readouterr().out.count("physics has been corrected since") == notices
     assert logged_steps(run) == [0, 1]
-    assert read_settings(run)["agent.algorithm.advantage_shift"] == "off"
-    assert torch.load(run / "model_1.pt")["ensemble_cfg"]["algorithm"]["advantage_shift"] == "off"
+    assert read_settings(run)["agent.algorithm.advantage_shift"] == "nothing"
+    assert torch.load(run / "model_1.pt")["ensemble_cfg"]["algorithm"]["advantage_shift"] == "nothing"
     assert main(["report", str(run), "--output", str(folder / "report.html")]) == 0
     assert "finished, resumed<" in (folder / "report.html").read_text()
 

@@ -1,4 +1,4 @@
-"""The learning benchmark's tasks, against Gymnasium's and by policies written by hand."""
+"""The learning benchmark's tasks, against Gymnasium's and with scripted policies."""
 
 import math
 

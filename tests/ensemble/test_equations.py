@@ -19,7 +19,7 @@ EPO_EQUATIONS = {"value_target": "n_step", "aggregation": {"clip": "centered"}}
 CASES = {
     "sapg": ("sapg", "mlp", {"aggregation": {"weight": 0.6}}),
     "sapg-shared-lstm": ("sapg", "lstm", {"shared_trunk": True, "value_normalization": True}),
-    "epo-as-printed": ("epo", "mlp", {"shared_trunk": True, "advantage_shift": "off", **EPO_EQUATIONS}),
+    "epo-as-printed": ("epo", "mlp", {"shared_trunk": True, "advantage_shift": "nothing", **EPO_EQUATIONS}),
     "epo-gru": ("epo", "gru", {"value_normalization": True, **EPO_EQUATIONS}),
     "ecpo": ("ecpo", "mlp", {"advantage_shift": "relabelled"}),
     "cpo": ("cpo", "mlp", {"coupling": {"beta": 0.05, "temperature": 0.3, "reverse_temperature": 0.2}}),

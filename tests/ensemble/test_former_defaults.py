@@ -11,7 +11,7 @@ from tests.support.toy import ToyEnv, make_runner, plain, weights
 
 FORMER = {
     "epo": {"value_target": "n_step", "aggregation": {"clip": "centered"}, "advantage_shift": "relabelled"},
-    "cpo": {"advantage_shift": "off"},
+    "cpo": {"advantage_shift": "nothing"},
 }
 
 

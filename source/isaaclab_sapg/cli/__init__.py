@@ -23,8 +23,8 @@ _LEFT_OUT_OF_A_LIGHT_INSTALL = (
     *("gymnasium", "hydra", "isaaclab", "isaaclab_rl", "isaaclab_tasks", "omegaconf", "warp"),
 )
 _INSTALLS = (
-    "For report, run: pip install matplotlib scipy pyyaml. The commands that simulate need Isaac Lab: install"
-    " isaaclab_sapg without --no-deps, on Python 3.12."
+    "For report and benchmark learning, run: pip install matplotlib scipy pyyaml. The commands that simulate need"
+    " Isaac Lab: install isaaclab_sapg without --no-deps, on Python 3.12."
 )
 _USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<12}{text}" for name, text in COMMANDS.items())
 

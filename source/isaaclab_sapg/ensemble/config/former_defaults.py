@@ -38,4 +38,4 @@ def notice(kept: Mapping[str, Any]) -> str:
 
 
 def _former_shift(saved: Mapping[str, Any]) -> str:
-    return "relabelled" if saved.get("aggregation.clip") == "centered" else "off"
+    return "relabelled" if saved.get("aggregation.clip") == "centered" else "nothing"

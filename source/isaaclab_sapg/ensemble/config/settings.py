@@ -118,7 +118,7 @@ class AlgorithmCfg:
     """About the most rows that pass through the network at once. By default all on a GPU, and 4096 on a CPU."""
     value_target: Literal["gae", "n_step"] = "gae"
     """The critic's on-policy target: the GAE return or the 3-step return. Advantages always use GAE."""
-    advantage_shift: Literal["all", "relabelled", "off"] = "all"
+    advantage_shift: Literal["all", "relabelled", "nothing"] = "all"
     """Which kinds of borrowed rows have their advantages shifted to the own rows' mean. The papers shift none."""
 
     num_policies: int = 6
@@ -161,7 +161,7 @@ _TAKEN_NAMES = (
 
 def parse_algorithm(cfg: dict[str, Any]) -> AlgorithmCfg:
     """Return ``cfg["algorithm"]`` as checked settings. Raises :class:`InputError`, naming the key at fault."""
-    # Version 0.1 took any false value for "off".
+    # Version 0.1 took any false value for "nothing".
     values = {key: value for key, value in cfg.items() if value or key not in _RSL_RL_FEATURES}
     settings = as_type("algorithm", values, AlgorithmCfg)
     for bounds, keys in _RANGES:

@@ -1,4 +1,4 @@
-"""The one way to add to the learner. Coupling, the discriminator, evolution, RND and symmetry all take it."""
+"""The one way to add to the learner. Coupling, the discriminator, evolution, scouting, RND and symmetry take it."""
 
 from __future__ import annotations
 

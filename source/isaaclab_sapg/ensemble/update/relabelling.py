@@ -118,7 +118,7 @@ def shift_advantages(advantages: torch.Tensor, counts: dict[str, int], kinds: Co
 def normalize_rows(rows: Rows, network: ActorCritic, cfg: AlgorithmCfg) -> Rows:
     """Standardise the advantages, and put values and returns into the critic's units after updating those."""
     values, returns, advantages, log_mu = rows.targets
-    shifted = {"all": list(rows.counts)[1:], "relabelled": [RELABELLED], "off": []}[cfg.advantage_shift]
+    shifted = {"all": list(rows.counts)[1:], "relabelled": [RELABELLED], "nothing": []}[cfg.advantage_shift]
     advantages = shift_advantages(advantages, rows.counts, shifted)
     if not cfg.normalize_advantage_per_mini_batch:
         advantages = standardize_advantages(advantages, rows.counts, rows.multiplicities)

@@ -164,7 +164,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
             "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
             "value_normalization": True,
             "shared_trunk": True,
-            "advantage_shift": "off" if is_paper else "all",
+            "advantage_shift": "nothing" if is_paper else "all",
             "micro_batch_size": row.micro_batch_size,
         },
     )
