@@ -12,7 +12,7 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "source"
 ROOMS = "cli sweep benchmark launch analysis tasks video robots physics runner runs baselines ensemble"
 ROOMS += " distributed devices allocation validation trees"
-LEARNER_ROOMS = "algorithm learner state extensions metrics update storage models config env_hooks"
+LEARNER_ROOMS = "algorithm learner interface state extensions metrics update storage models config env_hooks"
 
 
 def imports():

@@ -6,7 +6,7 @@ import difflib
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import is_dataclass
 from operator import attrgetter
 from types import NoneType, UnionType
@@ -115,6 +115,8 @@ def as_type(name: str, value: Any, kind: Any) -> Any:
 
 
 def _as_scalar(name: str, value: Any, kind: type) -> Any:
+    if kind in (int, float) and isinstance(value, str) and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", value):
+        value = float(value)  # PyYAML reads 1e-3 as text.
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         if kind is float or (kind is int and float(value).is_integer()):
             return kind(value)  # type: ignore[call-overload]
@@ -126,7 +128,7 @@ def _as_scalar(name: str, value: Any, kind: type) -> Any:
 
 
 def _as_sequence(name: str, value: Any, container: type, kinds: tuple[Any, ...]) -> Any:
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, Sequence) or isinstance(value, str | bytes):
         raise InputError(f"{name} must be a list in square brackets, not {value!r}.")
     if container is list or not kinds or kinds[-1] is Ellipsis:
         kinds = (kinds[0] if kinds else Any,) * len(value)

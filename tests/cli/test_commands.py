@@ -2,7 +2,10 @@
 
 import subprocess
 import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import imageio.v3 as iio
 import pytest
@@ -10,6 +13,7 @@ import torch
 
 from isaaclab_sapg.cli import main
 from tests.support.cartpole import write_cartpole
+from tests.support.logs import logged
 from tests.support.sim import REORIENT
 
 pytestmark = pytest.mark.integration
@@ -53,6 +57,17 @@ def test_train_then_play_from_the_run_folder_alone(tmp_path, monkeypatch, capsys
     assert torch.load(new)["actor_state_dict"]["model.obs_normalizer.count"] == 384 + 12 * 16
 
 
+@pytest.mark.parametrize("algo", ["sapg", "stock"])
+def test_a_new_run_from_a_checkpoint_takes_the_rate_and_noise_that_it_is_given(algo, tmp_path):
+    train = ["train", "--task", "Isaac-SAPG-Anymal", "--algo", algo, "--num_envs", "8", "--max_iterations", "1"]
+    train += ["--device", "cpu", "agent.algorithm.num_learning_epochs=1", "agent.algorithm.num_mini_batches=1"]
+    assert main([*train, "--run_dir", str(tmp_path / "a")]) == 0
+    changes = ["agent.algorithm.learning_rate=2e-5", "agent.actor.distribution_cfg.init_std=2.0"]
+    assert main([*train, "--run_dir", str(tmp_path / "b"), "--checkpoint", str(tmp_path / "a"), *changes]) == 0
+    assert logged(tmp_path / "b", "Loss/learning_rate")[0][1] == pytest.approx(2e-5, rel=0.51)  # It may adapt once.
+    assert logged(tmp_path / "b", "Policy/mean_std")[0][1] == pytest.approx(2, abs=1e-3)
+
+
 def test_one_seed_gives_one_result(tmp_path):
     states = []
     for name in ("a", "b"):
@@ -74,6 +89,17 @@ def test_a_stock_task_trains_plays_and_exports(task, algo, tmp_path, monkeypatch
     assert_moving_colour_clip(folder / "videos/play/clip_model_2_0000.mp4", (640, 480))
     assert torch.jit.load(folder / "exported/policy.pt")(torch.zeros(1, 4)).shape == (1, 1)
     assert (folder / "exported/policy.onnx").is_file()
+
+
+def test_an_asset_that_cannot_be_fetched_is_named(tmp_path, capsys):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/cartpole.usd"
+        assets = [f"env.scene.robot.spawn.usd_path={address}", "env.scene.ground=none"]
+        status = main(["train", "--task", "Isaac-Cartpole", "--num_envs", "8", "--run_dir", str(tmp_path), *assets])
+        server.shutdown()
+    assert status == 2
+    assert f"error: Isaac-Cartpole needs {address}, which cannot be fetched" in capsys.readouterr().err
 
 
 def test_isaac_labs_own_commands(tmp_path, monkeypatch):

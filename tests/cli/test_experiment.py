@@ -1,8 +1,10 @@
 import gymnasium as gym
 import pytest
 
+from isaaclab_sapg.cli import train
 from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
 from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.launch.start_or_resume import apply_flags
 from isaaclab_sapg.runs.folder import checkpoints
 from isaaclab_sapg.runs.locating import create_run_folder, find_checkpoint
 from tests.support.sim import REORIENT
@@ -27,6 +29,23 @@ def test_values_that_were_defaults_before_a_correction_can_still_be_set():
     overrides = ["env.scene.robot.spawn.collision_props=null", "env.scene.robot.actuators.legs.joint_effort_limit=33.5"]
     robot = load_experiment("Isaac-SAPG-Parkour", "sapg", None, overrides, "cpu").env_cfg.scene.robot
     assert (robot.spawn.collision_props, robot.actuators["legs"].joint_effort_limit) == (None, 33.5)
+
+
+@pytest.mark.parametrize(
+    ("words", "warned"),
+    [
+        ("agent.resume=false agent.load_run=.* agent.actor.state_dependent_std=false env.seed=none", []),
+        ("--num_envs 8 env.scene.num_envs=8 agent.actor.init_noise_std=0.5", []),
+        ("agent.actor.noise_std_type=scalar", ["agent.actor.noise_std_type"]),
+        ("--run_dir a --run_name b --log_project_name c", ["--log_project_name", "--run_name"]),
+        ("--algo ppo agent.algorithm.entropy_scale=0.1", ["algorithm.entropy_scale"]),
+        ("agent.algorithm.schedule=fixed agent.algorithm.desired_kl=0.1", ["algorithm.desired_kl"]),
+    ],
+)
+def test_defaults_of_old_keys_pass_and_what_is_idle_is_named(words, warned, capsys):
+    args = train.parse(["--task", "Isaac-SAPG-Anymal", *words.split()])
+    apply_flags(load_experiment(args.task, args.algo, None, args.overrides, "cpu"), args, world_size=1)
+    assert [line.split()[1] for line in capsys.readouterr().out.splitlines() if "has no effect" in line] == warned
 
 
 def test_the_cpu_preset_is_announced_recorded_and_can_be_declined():

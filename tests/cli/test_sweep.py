@@ -67,12 +67,32 @@ def test_variants_defaults_and_the_command_line_stack(file):
 
 
 @pytest.mark.parametrize(
+    ("key", "override"),
+    [
+        ("num_envs", "env.scene.num_envs"),
+        *((key, "agent.max_iterations") for key in ("max_iterations", "max_env_steps")),
+    ],
+)
+def test_a_variant_wins_whether_it_uses_the_key_or_the_override(file, key, override):
+    for base, variant, expected in (
+        (f"{key}: 64", f"overrides: {{{override}: 128}}", [f"{override}=128"]),
+        (f"overrides: {{{override}: 64}}", f"{key}: 128", [f"--{key}", "128"]),
+    ):
+        file.write_text(f"tasks: a\n{base}\nvariants:\n  big:\n    {variant}")
+        assert read_runs(file, [])[0].arguments[6:] == expected
+
+
+@pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
         ("seeds", "seed", "seed is not a key of an experiment file. Did you mean 'seeds'"),
         ("[3]", "1, 2", "seeds must be a whole number, not '1, 2'"),
         ("[3]", "[3, 3]", "Anymal/sapg/seed_3 twice"),
         ("[3]", "[0, -1]", "seeds must be at least 0"),
+        ("[3]", "1:5", "YAML reads 1:5 as 65"),
+        ("[3]", "[007, 010]", "YAML reads 010 as 8"),
+        ("agent.algorithm.learning_rate: 0.0001", "agent.seed: 7", "Use the key 'seeds'"),
+        ("200000", "5\nnum_envs: 64\nflags: [env.scene.num_envs=128]", "contradicts --num_envs 64"),
         ("[3]", "[]", "seeds is empty"),
         ("[3]", "[3", "line 4"),
         ("[3]", "[3]\nseeds: 4", "duplicate key seeds"),

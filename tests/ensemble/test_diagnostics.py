@@ -53,7 +53,7 @@ def test_ratios_and_divergences_equal_the_reference(network):
 
 def test_results_count_each_environment_once_and_skip_partial_episodes():
     episodes = Episodes(torch.tensor([0, 0, 1, 2]), 3)
-    episodes.skip_running(torch.tensor([False, False, True, False]))
+    episodes.restart(torch.tensor([False, False, True, False]), is_whole=torch.tensor(False))
     for dones in ([1, 0, 0, 0], [1, 0, 1, 0], [1, 0, 0, 0], [1, 1, 0, 0]):
         episodes.record(torch.tensor([1.0, 2.0, 3.0, 4.0]), torch.tensor(dones).bool(), {})
     np.testing.assert_equal(episodes.policy_means()[0]["return"].numpy(), [(1 + 8) / 2, np.nan, np.nan])

@@ -48,7 +48,12 @@ def test_paper_preset_has_the_papers_settings(row):
         *(a.discriminator.reward_scale, a.evolution.spread),
     ]
     assert (env.scene.num_envs, a.gamma, a.lam, a.value_loss_coef, a.entropy_coef) == (24_576, 0.99, 0.95, 2, 0)
-    assert (a.advantage_shift, a.aggregation.clip, a.value_target, a.scouting.strength) == ("nothing", "fixed", "gae", 0)
+    assert (a.advantage_shift, a.aggregation.clip, a.value_target, a.scouting.strength) == (
+        "nothing",
+        "fixed",
+        "gae",
+        0,
+    )
     assert a.num_policies == {"ppo": 1, "epo": 64}.get(algo, 6)
     assert a.num_mini_batches == horizon // 4 * (2 if "cpo" in algo else 1)
     assert agent.experiment_name.replace("_", "") == task.lower().replace("-", "") + algo

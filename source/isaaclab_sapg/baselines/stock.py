@@ -44,6 +44,12 @@ class Stock(Learner):
     def learning_rate(self) -> float:
         return self.ppo.learning_rate
 
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self.ppo.learning_rate = rate
+        for group in self.ppo.optimizer.param_groups:
+            group["lr"] = rate
+
     @property
     def intrinsic_rewards(self) -> torch.Tensor:
         return self.ppo.intrinsic_rewards

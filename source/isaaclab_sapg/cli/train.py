@@ -9,7 +9,7 @@ from pathlib import Path
 from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, ALGORITHMS, DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.runner import signals
 from isaaclab_sapg.runs.description import algorithm_of
-from isaaclab_sapg.runs.folder import checkpoints
+from isaaclab_sapg.runs.folder import RESUMING, checkpoints
 from isaaclab_sapg.runs.locating import find_checkpoint
 from isaaclab_sapg.validation import InputError, check_choice
 
@@ -28,11 +28,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--checkpoint", help="Start a new run from this file or run folder, ours or rsl_rl's.")
     parser.add_argument("--run_dir", type=Path, help="Put the run in exactly this folder, or resume the one there.")
     parser.add_argument("--keep_last", type=count, help="Keep only this many checkpoints besides the best.")
+    parser.add_argument("--ignore_memory", action="store_true", help="Start although the run seems too large to fit.")
     parser.add_argument("--distributed", action="store_true", help="Be one of torchrun's ranks.")
     parser.add_argument("--experiment_name", help="The run's parent folder under logs/rsl_rl.")
     parser.add_argument("--run_name", help="A suffix for the run folder's name.")
     parser.add_argument("--logger", choices=("tensorboard", "wandb", "neptune"), help="Where curves go.")
     parser.add_argument("--log_project_name", help="The W&B or Neptune project.")
+    if stale := {word.partition("=")[0] for word in argv} & {"--resume", "--load_run", "--load_checkpoint"}:
+        raise InputError(f"There is no flag {min(stale)}. {RESUMING}")
     args = parser.parse(argv)
     if args.task is None:
         raise InputError("Name a task, such as --task Isaac-SAPG-Reorient.")
@@ -43,7 +46,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise InputError(f"--algo {args.algo} contradicts --agent {args.agent}. Pass only one of them.")
     args.algo = args.algo or implied
     check_choice("--algo", args.algo or DEFAULT_ALGORITHM, ALGO_CHOICES)
-    args.request = {key: value for key, value in vars(args).items() if key not in ("run_dir", "device", "distributed")}
+    where = ("run_dir", "device", "distributed", "ignore_memory")
+    args.request = {key: value for key, value in vars(args).items() if key not in where}
     return args
 
 

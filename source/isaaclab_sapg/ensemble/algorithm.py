@@ -12,6 +12,7 @@ from rsl_rl.utils import resolve_obs_groups
 from tensordict import TensorDict
 
 from isaaclab_sapg import distributed
+from isaaclab_sapg.allocation import explaining_lack_of_memory
 from isaaclab_sapg.validation import InputError
 
 from .config.classes import as_plain
@@ -20,12 +21,14 @@ from .config.settings import check_trainable
 from .env_hooks import terrain_types
 from .extensions.assembly import build_extensions
 from .extensions.protocol import Context, EnvStep
+from .interface import check_observations, per_environment
 from .learner import Learner, to_floats
 from .metrics import divergence
 from .models.actor_critic import ActorCritic, States
 from .models.folding import Policies
 from .state import saving, stock
 from .state.formats import EVERYTHING, is_ensembles, upgraded
+from .state.storable import storable
 from .storage.pieces import CPU_MICRO_BATCH_SIZE, naming_the_remedy
 from .storage.rollout import Rollout
 from .storage.rows import Rows
@@ -53,10 +56,13 @@ class Ensemble(Learner):
         super().__init__(env, owners, self.cfg.num_policies, device)
 
         roles = ["actor", "critic"] + ["rnd_state"] * bool(self.cfg.rnd_cfg)
-        self.obs_groups = resolve_obs_groups(obs, dict(cfg.get("obs_groups") or {}), roles)
+        check_observations(obs)
+        self.obs_groups = resolve_obs_groups(obs, as_plain(cfg.get("obs_groups") or {}), roles)
+        check_observations(obs, [group for role in roles for group in self.obs_groups[role]])
         if self.train_cfg.reads_only_its_groups:
             obs = obs.select(*{group for role in roles for group in self.obs_groups[role]})
-        self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)
+        with explaining_lack_of_memory("The networks do not fit into memory. Lower hidden_dims or rnn_hidden_dim."):
+            self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)
         self.actor, self.critic = self.network.actor, self.network.critic
         self.trainer = Trainer(self.network, self.cfg, device, cfg.get("torch_compile_mode"))
         self.optimizer = self.trainer.optimizer
@@ -111,7 +117,8 @@ class Ensemble(Learner):
     @torch.no_grad()
     def process_env_step(self, obs: TensorDict, rewards: torch.Tensor, dones: torch.Tensor, extras: Any) -> None:
         """Store the step's outcome."""
-        rewards, dones = rewards.view(-1), dones.view(-1).bool()
+        size = self.storage.num_envs
+        rewards, dones = per_environment("rewards", rewards, size).float(), per_environment("dones", dones, size).bool()
         step = EnvStep(self.storage.step, obs, rewards, dones, extras, *self._record_step(rewards, dones, extras))
         self._transition.rewards, self._transition.dones = rewards, dones
         self.storage.add_step(self._transition, extras.get("time_outs"))
@@ -196,6 +203,10 @@ class Ensemble(Learner):
     def learning_rate(self) -> float:
         return self.trainer.rate.item()
 
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        self.trainer.rate.fill_(rate)
+
     @property
     def intrinsic_rewards(self) -> torch.Tensor:
         return self.extensions["rnd"].rewards[-1]
@@ -207,7 +218,7 @@ class Ensemble(Learner):
         return {
             **self._save_progress(self.actor.model, rng=[rng.get_state() for rng in (self._rng, self._probe_rng)]),
             "ensemble_cfg": self.train_cfg.as_dict() | {"obs_groups": as_plain(self.obs_groups)},
-            **saving.save(self.context, self.extensions),
+            **storable(saving.save(self.context, self.extensions)),
         }
 
     def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:

@@ -16,9 +16,14 @@ def task_name(env: Any) -> str:
     return getattr(getattr(task, "spec", None), "id", type(task).__name__)
 
 
+def terrain_of(env: Any) -> Any:
+    """Return Isaac Lab's terrain importer, or None."""
+    return getattr(getattr(task_of(env), "scene", None), "terrain", None)
+
+
 def terrain_types(env: Any) -> Any:
     """Return each environment's column ``[N]`` of Isaac Lab's terrain, or None. A column holds one kind of ground."""
-    return getattr(getattr(getattr(task_of(env), "scene", None), "terrain", None), "terrain_types", None)
+    return getattr(terrain_of(env), "terrain_types", None)
 
 
 def curriculum_state(env: Any) -> Any:

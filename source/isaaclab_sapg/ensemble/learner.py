@@ -17,6 +17,7 @@ from .env_hooks import curriculum_state, load_curriculum_state, task_name
 from .metrics.episodes import Episodes
 from .metrics.report import Report
 from .state.formats import FORMAT_VERSION
+from .state.storable import storable
 from .storage.transitions import LEADER
 
 
@@ -38,7 +39,8 @@ class Learner(ABC):
         """On the last complete iteration."""
         self._env = env
         self._runner_log: dict[str, Any] = {}
-        self._started = False
+        self._lengths: torch.Tensor | int = 0
+        """The episodes' lengths after the last rollout."""
 
     @abstractmethod
     def act(self, obs: TensorDict) -> torch.Tensor: ...
@@ -66,6 +68,9 @@ class Learner(ABC):
     @property
     @abstractmethod
     def learning_rate(self) -> float: ...
+    @learning_rate.setter
+    @abstractmethod
+    def learning_rate(self, rate: float) -> None: ...
     @property
     @abstractmethod
     def intrinsic_rewards(self) -> torch.Tensor:
@@ -86,9 +91,9 @@ class Learner(ABC):
     def _begin_rollout(self) -> None:
         for tag in self.report.scalars:  # An environment may reuse its log dict.
             self._runner_log.pop(tag, None)
-        if not self._started and hasattr(self._env, "episode_length_buf"):
-            self.episodes.skip_running(self._env.episode_length_buf.to(self.device) > 0)
-        self._started = True
+        if hasattr(self._env, "episode_length_buf"):  # Between rollouts, a runner may cut episodes or reset them.
+            lengths = self._env.episode_length_buf.to(self.device)
+            self.episodes.restart(lengths != self._lengths, is_whole=lengths == 0)
 
     def _record_step(
         self, rewards: torch.Tensor, dones: torch.Tensor, extras: dict[str, Any]
@@ -109,6 +114,8 @@ class Learner(ABC):
         self, num_steps: int, scalars: Mapping[str, torch.Tensor | float], kl_matrix: torch.Tensor | None = None
     ) -> None:
         self.iteration += 1
+        if hasattr(self._env, "episode_length_buf"):
+            self._lengths = self._env.episode_length_buf.to(self.device, copy=True)
         self.env_steps += len(self.policy_ids) * num_steps * world_size()
         tensors = {tag: averaged(value) for tag, value in scalars.items() if isinstance(value, torch.Tensor)}
         numbers = {tag: value for tag, value in scalars.items() if not isinstance(value, torch.Tensor)}
@@ -126,7 +133,7 @@ class Learner(ABC):
             "num_observations": getattr(actor, "obs_dim", None),
             "num_actions": self._env.num_actions,
             "progress": {"iteration": self.iteration, "env_steps": self.env_steps, **more},
-            "curriculum": curriculum_state(self._env),
+            "curriculum": storable(curriculum_state(self._env), "curriculum_state()"),
         }
 
     def _load_progress(self, checkpoint: dict[str, Any], wanted: Mapping[str, bool]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.metadata
+from dataclasses import MISSING
 from typing import Any
 
 from isaaclab.utils import to_dict
@@ -52,6 +53,10 @@ def make_train_cfg(
     for name in ("actor", "critic", "algorithm"):
         if getattr(agent_cfg, name, True) is None:
             raise InputError(f"agent.{name} cannot be none. Set its keys instead.")
+    if any(key.startswith("agent.policy.") for key in settings) and not isinstance(agent_cfg.actor, type(MISSING)):
+        print(
+            "[WARNING] agent.policy.* has no effect, because this task's config has agent.actor. Set that one's keys."
+        )
     cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
     changes = as_tree(late).get("agent", {})
     chosen = changes.pop("algorithm", {})

@@ -7,7 +7,7 @@ import math
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import MISSING, is_dataclass
 from types import GenericAlias, NoneType
 from typing import Any, get_args
 
@@ -42,6 +42,9 @@ def apply_override(root: Any, key: str, text: str) -> None:
     owner = value = root
     for part in parts:
         owner, children = value, _children(value)
+        if isinstance(owner, type(MISSING)):
+            remedy = "Set agent.actor.* and agent.critic.*" if prefix == "agent.policy" else "Set the keys that it has"
+            raise InputError(f"There is no setting {key}: this task's config has no {prefix}. {remedy} instead.")
         if not children:
             raise InputError(f"There is no setting {key}: {prefix} is {owner!r} and has no keys.")
         check_key(prefix, part, children)

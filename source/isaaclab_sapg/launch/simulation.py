@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,6 +29,7 @@ from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range
 from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE
 
 from .experiment import Experiment
+from .idle_settings import check_flags_agree
 from .warp_limits import check_warp_limits
 
 _FRONTEND = argparse.Namespace(frontend="torch")
@@ -36,6 +38,7 @@ _FRONTEND = argparse.Namespace(frontend="torch")
 def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> None:
     """Write the shared flags into the configs, and check what is left to check before the simulator starts."""
     env_cfg, train_cfg = experiment.env_cfg, experiment.train_cfg
+    check_flags_agree(args)
     if args.num_envs is not None:
         env_cfg.scene.num_envs = args.num_envs
     seed = resolve_seed(train_cfg["seed"] if args.seed is None else args.seed)
@@ -88,7 +91,7 @@ def simulate(
     with fast_math, launch_simulation(env_cfg, _launcher_args(experiment, args)):
         env: Any = None
         try:
-            with naming_the_simulators_remedy():
+            with naming_the_simulators_remedy(), _explaining_remote_assets(experiment.task):
                 env = create_isaaclab_env(experiment.task, env_cfg, _FRONTEND, convert_marl_to_single_agent=True)
                 if video is not None:
                     _add_recorder(env.unwrapped, video)
@@ -103,6 +106,21 @@ def simulate(
                 close_env(env)
     if failure is not None:
         raise failure
+
+
+@contextmanager
+def _explaining_remote_assets(task: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, RuntimeError, ValueError) as error:
+        address = re.search(r"(?:https?|omniverse)://[^\s'\"]+", str(error))
+        if address is None or not re.search(r"\.(usd[acz]?|pt|mdl|hdr|urdf)\b", address[0]):
+            raise
+        raise InputError(
+            f"{task} needs {address[0].rstrip('.')}, which cannot be fetched. Isaac Lab's own tasks download their"
+            " assets: connect this machine, or override the asset's usd_path with a local copy. The Isaac-SAPG tasks"
+            " need no network."
+        ) from error
 
 
 def _add_recorder(task: Any, video: VideoRecorderCfg) -> None:

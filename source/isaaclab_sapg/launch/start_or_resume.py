@@ -25,6 +25,7 @@ from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.description import read_origin, read_settings
 from isaaclab_sapg.runs.folder import (
+    BEST,
     checkpoints,
     explaining_write_errors,
     locked,
@@ -37,10 +38,10 @@ from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError
 
 from .experiment import Experiment, load_experiment, register_tasks
+from .idle_settings import check_all_is_read
+from .memory import check_memory
 from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
-
-_WARM_START = {"actor": True, "critic": True, "optimizer": True, "curriculum": True}
-"""What a new run takes from ``--checkpoint``. Its counters start at 0."""
+from .warm_start import check_warm_start, warm_start
 
 
 def train(args: argparse.Namespace, source: Path | None) -> None:
@@ -51,6 +52,8 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
     with distributed.joined(cfg["device"]), ExitStack() as held:
         apply_flags(experiment, args, distributed.world_size())
         source = check_source(source, experiment)
+        if not args.ignore_memory:
+            check_memory(experiment)
         video = None
         if args.video:
             video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=args.video_interval)
@@ -68,7 +71,7 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
             runner.logger.git_status_repos = [__file__]
             done = runner.resume()
             if source is not None:
-                runner.load(str(source), _WARM_START)
+                warm_start(runner, source, experiment)
             verb = f"Resuming after iteration {done}:" if done else "Training"
             _say(f"{verb} {experiment.algo} on {experiment.task}. The run is in {folder}")
             runner.learn(cfg["max_iterations"] - done, cfg["init_at_random_ep_len"])
@@ -78,9 +81,10 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
 def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: int) -> None:
     """Write the flags into the configs, and check that they can train."""
     cfg = experiment.train_cfg
-    if (cfg["seed"] if args.seed is None else args.seed) == -1 and args.run_dir and checkpoints(args.run_dir):
-        args.seed = read_settings(args.run_dir).get("agent.seed", -1)  # The one that was picked at the start.
+    is_picked = (cfg["seed"] if args.seed is None else args.seed) == -1
     apply_simulation_flags(experiment, args)
+    if is_picked and args.run_dir and checkpoints(args.run_dir):  # Then it is the one that was picked at the start.
+        experiment.env_cfg.seed = cfg["seed"] = read_settings(args.run_dir).get("agent.seed", cfg["seed"])
     num_envs, num_steps = experiment.env_cfg.scene.num_envs, cfg["num_steps_per_env"]
     if args.max_env_steps is not None:
         cfg["max_iterations"] = math.ceil(args.max_env_steps / (world_size * num_envs * num_steps))
@@ -89,6 +93,7 @@ def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: in
             cfg[key] = getattr(args, key)
     if args.log_project_name:
         cfg["wandb_project"] = cfg["neptune_project"] = args.log_project_name
+    check_all_is_read(cfg, args)
     if cfg["logger"] in ("wandb", "neptune") and find_spec(cfg["logger"]) is None:
         raise InputError(f"The {cfg['logger']} logger is not installed. Run: pip install {cfg['logger']}")
     if args.run_dir and checkpoints(args.run_dir) and is_ensemble(cfg):
@@ -127,6 +132,7 @@ def check_source(source: Path | None, experiment: Experiment) -> Path | None:
     elif is_ensembles(saved):
         check_same_network(saved, parse_train_cfg(experiment.train_cfg))
     check_task_fits(saved, experiment)
+    check_warm_start(experiment)
     return path
 
 
@@ -153,7 +159,7 @@ def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitSt
     """Lock the run's folder until ``held`` closes. Return it, whether its run has finished, and the seed."""
     cfg, source = experiment.train_cfg, args.checkpoint
     folder = create_run_folder(args.run_dir, cfg["experiment_name"], cfg["run_name"])
-    if checkpoints(folder):
+    if checkpoints(folder) or (folder / BEST).exists():  # run.json and params/ are that file's too.
         check_same_experiment(folder, experiment, source)
     held.enter_context(locked(folder))
     if checkpoints(folder):

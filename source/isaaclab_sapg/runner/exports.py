@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 from torch.utils._pytree import tree_map_only
 
 from isaaclab_sapg.ensemble.models import papers
@@ -15,21 +16,35 @@ from isaaclab_sapg.runs.folder import write_atomically
 from isaaclab_sapg.validation import InputError
 
 
-def write_jit(policy: Any, path: Path) -> None:
+def write_jit(policy: Any, path: Path, clip: float | None) -> None:
     if not hasattr(torch.jit, "script"):
         raise InputError(f"PyTorch {torch.__version__} has no TorchScript any more. Use export_policy_to_onnx.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, torch.jit.script(policy.as_jit().cpu()).save_to_buffer())
+    write_atomically(path, torch.jit.script(_clipped(policy.as_jit().cpu(), clip)).save_to_buffer())
 
 
-def write_onnx(policy: Any, path: Path, verbose: bool) -> None:
+def write_onnx(policy: Any, path: Path, clip: float | None, verbose: bool) -> None:
     """Write what rsl_rl does, but with the weights inside. It leaves them in a second file, which is easily lost."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    model = policy.as_onnx(verbose=verbose).cpu().eval()
+    model = _clipped(policy.as_onnx(verbose=verbose).cpu(), clip).eval()
     names = {"input_names": model.input_names, "output_names": model.output_names}
     torch.onnx.export(
         model, model.get_dummy_inputs(), path, opset_version=18, verbose=verbose, external_data=False, **names
     )
+
+
+def _clipped(model: Any, clip: float | None) -> Any:
+    """Make an exported model bound its actions, as the environment's wrapper did in training."""
+    if clip is None:
+        return model
+    if isinstance(getattr(model, "deterministic_output", None), nn.Module):
+        model.deterministic_output = nn.Sequential(model.deterministic_output, nn.Hardtanh(-float(clip), float(clip)))
+    else:
+        print(
+            f"[WARNING] Clip the exported policy's actions to ±{clip} yourself. A {type(model).__name__} has no"
+            " deterministic_output module, as rsl_rl's have, to put the clip behind."
+        )
+    return model
 
 
 def write_stock(checkpoint: dict[str, Any], path: Path) -> None:

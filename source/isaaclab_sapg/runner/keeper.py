@@ -14,6 +14,7 @@ from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
 from isaaclab_sapg.runs.folder import BEST, PID, STOP_MARKER, checkpoint_path, checkpoints, write_atomically
+from isaaclab_sapg.runs.history import History
 from isaaclab_sapg.validation import InputError
 
 _MIN_COVERAGE = 0.9
@@ -23,8 +24,10 @@ _MIN_COVERAGE = 0.9
 class Keeper:
     """Writes a run folder's checkpoints and markers. The best checkpoint waits in memory for the next numbered one."""
 
-    def __init__(self, alg: Learner, env: Any, folder: Path, keep_last: int | None) -> None:
+    def __init__(self, alg: Learner, env: Any, history: History, keep_last: int | None) -> None:
+        self._history, folder = history, history.folder
         self._alg, self._task, self._folder, self._keep_last = alg, task_of(env), folder, keep_last
+        history.make_way(alg.iteration)
         (folder / STOP_MARKER).unlink(missing_ok=True)
         write_atomically(folder / PID, f"{os.getpid()}\n".encode())
         self._best_score: list[float] = []
@@ -47,15 +50,18 @@ class Keeper:
     def save(self, checkpoint: dict[str, Any], stopping: bool, upload: Callable[[str, int], None]) -> None:
         """Write the numbered checkpoint and the best one, and only then remove those beyond ``keep_last``."""
         if self._unsaved_best is not None:
-            write_checkpoint(self._unsaved_best, self._folder / BEST)
+            self._write(self._unsaved_best, self._folder / BEST)
             self._unsaved_best = None
         path = checkpoint_path(self._folder, checkpoint["iter"])
-        write_checkpoint(checkpoint, path)
+        self._write(checkpoint, path)
         upload(str(path), checkpoint["iter"])
         if self._keep_last:
-            files = checkpoints(self._folder)
-            for old in files[: files.index(path) + 1][: -int(self._keep_last)]:
+            for old in list(filter(self._history.owns, checkpoints(self._folder)))[: -int(self._keep_last)]:
                 old.unlink()
         if stopping:
             (self._folder / STOP_MARKER).touch()
             print(f"[INFO] Stopped by a signal, and saved {path}", flush=True)
+
+    def _write(self, checkpoint: dict[str, Any], path: Path) -> None:
+        write_checkpoint(checkpoint, path)
+        self._history.wrote(path, checkpoint)

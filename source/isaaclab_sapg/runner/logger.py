@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import math
+import re
 from collections import deque
+from collections.abc import Iterator
 from datetime import timedelta
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from rsl_rl.utils import WandbLogWriter
 from rsl_rl.utils.logger import Logger
@@ -23,6 +28,8 @@ _WANDB_WRITER = "isaaclab_sapg.runner.wandb_writer:ResumingWandbWriter"
 _WANDB_NAMES = ("WandbLogWriter", _WANDB_WRITER, "isaaclab_sapg.ensemble.wandb_writer:ResumingWandbWriter")
 """The last is in configs that a runner of version 0.1 wrote into."""
 
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
+
 _POLICIES_PER_ITERATION = 8
 """Per-policy curves get a point so often that this many policies are written per iteration."""
 
@@ -30,13 +37,14 @@ _POLICIES_PER_ITERATION = 8
 class EnsembleLogger(Logger):
     """Writes everything that rsl_rl's logger does."""
 
+    ep_extras: list[dict[str, Any]]
     rewbuffer: deque[float]
     lenbuffer: deque[float]
 
     def __init__(self, alg: Learner, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._alg = alg
-        self._time_before = 0.0
+        self._time_before, self._unlogged = 0.0, set[str]()
         self._wandb_id: str | None = None
         self._steps_to_settle = 0
         self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
@@ -47,7 +55,8 @@ class EnsembleLogger(Logger):
         if choice == "wandb":
             choice = {"class_name": "WandbLogWriter", "project_name": self.cfg.get("wandb_project")}
         if isinstance(choice, dict) and choice["class_name"] in _WANDB_NAMES:
-            self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id}
+            names = wandb_names(Path(self.log_dir or ""), self.cfg.get("run_name"))
+            self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id, **names}
         super().init_logging_writer()
         if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run"):
             self._wandb_id = self.writer.run.id
@@ -69,12 +78,18 @@ class EnsembleLogger(Logger):
             "event_files": {} if self.log_dir is None else mark_logs(Path(self.log_dir)),
         }
 
-    def load_state_dict(self, state: dict[str, Any], max_episode_length: int) -> None:
-        """Continue from :meth:`state_dict`, with episodes that have just restarted."""
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Continue from :meth:`state_dict`."""
         self.tot_time, self.tot_timesteps, self._wandb_id = state["seconds"], self._alg.env_steps, state["wandb_id"]
         self.rewbuffer.extend(state["returns"])
         self.lenbuffer.extend(state["lengths"])
+
+    def hold_means(self, max_episode_length: int) -> None:
+        """Keep the mean return and length until the running episodes, which were just cut or restarted, have ended."""
         self._steps_to_settle = max_episode_length - 1
+        self._in_first_episode = torch.ones_like(self._in_first_episode)
+        for name in ("cur_reward_sum", "cur_episode_length"):
+            setattr(self, name, torch.zeros(self.num_envs, device=self.device))
 
     def process_env_step(self, rewards: torch.Tensor, dones: torch.Tensor, *rest: Any) -> None:
         if self._steps_to_settle <= 0:
@@ -90,13 +105,47 @@ class EnsembleLogger(Logger):
     def log(self, it: int, start_it: int, total_it: int, collect_time: float, learn_time: float, **kwargs: Any) -> None:
         if self.writer is None:
             return
-        with contextlib.redirect_stdout(io.StringIO()):
-            super().log(it, start_it, total_it, collect_time, learn_time, **kwargs)
         report = self._alg.report
-        self._write_details(report, it)
+        self.ep_extras = [{key: x for key, x in log.items() if self._is_number(key, x)} for log in self.ep_extras]
+        with self._never_fatal("The curves"), contextlib.redirect_stdout(io.StringIO()):
+            super().log(it, start_it, total_it, collect_time, learn_time, **kwargs)
+            self._write_details(report, it)
+        self.ep_extras.clear()
         time_left = (self.tot_time - self._time_before) / (it + 1 - start_it) * (total_it - it - 1)
         speed = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size / (collect_time + learn_time)
         print(progress_line(report, it + 1, total_it, speed, time_left), flush=True)
+
+    def save_model(self, path: str, it: int) -> None:
+        with self._never_fatal("The checkpoint's upload"):
+            super().save_model(path, it)
+
+    def _store_code_state(self) -> list[str]:
+        with self._never_fatal("The git diff"):
+            return super()._store_code_state()
+        return []
+
+    @contextlib.contextmanager
+    def _never_fatal(self, what: str) -> Iterator[None]:
+        """A log must not stop a run. A disk that cannot be written does, because checkpoints go there too."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+                raise
+            self._warn_once(what, f"{type(error).__name__}: {error}")
+
+    def _is_number(self, key: Any, value: Any) -> bool:
+        if isinstance(key, str) and (isinstance(value, Real) or (torch.is_tensor(value) and value.dim() < 2)):
+            return True
+        if isinstance(key, str) and isinstance(value, np.ndarray | np.bool_) and value.dtype.kind in "biuf":
+            return True
+        self._warn_once(f"extras['log'][{key!r}]", "it is not a number or a vector under a name")
+        return False
+
+    def _warn_once(self, what: str, cause: str) -> None:
+        if what not in self._unlogged:
+            self._unlogged.add(what)
+            print(f"[WARNING] {what} could not be logged ({cause}). Training goes on.", flush=True)
 
     def _write_details(self, report: Report, it: int) -> None:
         num_policies = self._alg.num_policies
@@ -127,6 +176,14 @@ class EnsembleLogger(Logger):
                 wandb.log(
                     {"Evolution/lineage": wandb.Table(list(births[0]._fields), [list(row) for row in births])}, step=it
                 )
+
+
+def wandb_names(folder: Path, run_name: str | None) -> dict[str, str | None]:
+    """Return a run's name and group. A sweep's folders are ``<task>/<variant>/seed_<n>``, and its seeds one group."""
+    folder = folder.resolve()
+    group = "/".join(folder.parts[-3:-1]) if re.fullmatch(r"seed_\d+", folder.name) else None
+    name = f"{group}/{folder.name}" if group else folder.name
+    return {"name": name if (run_name or "") in name else f"{name}_{run_name}", "group": group}
 
 
 def progress_line(report: Report, done: int, total: int, speed: float, seconds_left: float) -> str:

@@ -19,11 +19,13 @@ from tensordict import TensorDict
 from isaaclab_sapg import distributed
 from isaaclab_sapg.baselines.stock import Stock
 from isaaclab_sapg.ensemble.algorithm import Ensemble
-from isaaclab_sapg.ensemble.config.convert import is_ensemble
+from isaaclab_sapg.ensemble.config.convert import check_runner_cfg, is_ensemble
+from isaaclab_sapg.ensemble.interface import check_observations, per_environment
 from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
-from isaaclab_sapg.runs.folder import PID, explaining_write_errors, locked
+from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked
+from isaaclab_sapg.runs.history import History
 from isaaclab_sapg.validation import InputError, check_range
 
 from . import exports, signals
@@ -39,6 +41,7 @@ class Runner(OnPolicyRunner):
 
     def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
         log_dir = None if log_dir is None else str(log_dir)
+        check_runner_cfg(train_cfg, is_saved=log_dir is not None)
         # rsl_rl writes into the config, and into its obs_groups.
         super().__init__(
             env, {**train_cfg, "obs_groups": dict(train_cfg.get("obs_groups") or {})}, log_dir, str(device)
@@ -47,6 +50,7 @@ class Runner(OnPolicyRunner):
             self.alg = Stock(self.alg, env, self.cfg, self.device)
         self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
         """The run folder, on the rank that writes it."""
+        self._history = None if self._folder is None else History(self._folder)
         self.logger = EnsembleLogger(
             self.alg,
             log_dir=log_dir,
@@ -62,13 +66,16 @@ class Runner(OnPolicyRunner):
     def learn(self, num_learning_iterations: int, init_at_random_ep_len: bool = False) -> None:
         """Train for this many more iterations, numbered on from the last complete one.
 
+        Checkpoints in ``log_dir`` that this run does not continue move to a subfolder first.
         With a ``log_dir``, a signal to any rank ends the iteration and saves the run. SIGTERM and SIGUSR1 then raise
         ``SystemExit(75)``, and Ctrl-C raises ``KeyboardInterrupt``.
         """
         check_range("num_learning_iterations", num_learning_iterations, least=1)
         if init_at_random_ep_len:
-            lengths = self.env.episode_length_buf
-            self.env.episode_length_buf = torch.randint_like(lengths, high=int(self.env.max_episode_length))
+            lengths, longest = self.env.episode_length_buf, self._longest_episode()
+            self.env.episode_length_buf = torch.randint_like(lengths, high=longest)
+            if self.alg.iteration:
+                self.logger.hold_means(longest)
         self.alg.train_mode()
         self.alg.broadcast_parameters()
         is_saved = distributed.gathered(self._folder is not None)[0]
@@ -103,16 +110,25 @@ class Runner(OnPolicyRunner):
             state = checkpoint["resume"]["ranks"][self.gpu_global_rank]
             self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, None, strict=True)
             load_rank_state(self.alg, self.env, state)
-            self.logger.load_state_dict(
-                checkpoint["resume"]["log"], int(torch.as_tensor(self.env.max_episode_length).max())
-            )
+            self.logger.load_state_dict(checkpoint["resume"]["log"])
+            self.logger.hold_means(self._longest_episode())
+            if self._history:
+                self._history.resumed(checkpoint)
             self.current_learning_iteration = checkpoint["iter"]
         return self.alg.iteration
 
     def save(self, path: str, infos: dict[str, Any] | None = None) -> None:
         """Write a checkpoint atomically. ``infos`` may hold tensors and plain values."""
         states = None if self.is_distributed else [rank_state(self.alg, self.env)]  # One rank may call this alone.
-        write_checkpoint(self._checkpoint(states) | {"infos": infos}, path)
+        file, history = Path(path).resolve(), self._history
+        is_here = history is not None and file.parent == history.folder.resolve()
+        if history and is_here and file in checkpoints(file.parent) and not history.owns(file):
+            with locked(history.folder):
+                history.make_way(self.alg.iteration)
+        checkpoint = self._checkpoint(states) | {"infos": infos}
+        write_checkpoint(checkpoint, file)
+        if history and is_here:
+            history.wrote(file, checkpoint)
         self.logger.save_model(path, self.current_learning_iteration)
 
     def load(
@@ -125,6 +141,8 @@ class Runner(OnPolicyRunner):
         checkpoint = read_checkpoint(path)
         if self.alg.load(checkpoint, load_cfg, strict):
             self.current_learning_iteration = checkpoint["iter"]
+            if self._history:
+                self._history.loaded(Path(path), checkpoint)
         return checkpoint["infos"]
 
     def get_inference_policy(self, device: str | None = None, policy_id: int = LEADER) -> Any:
@@ -134,17 +152,26 @@ class Runner(OnPolicyRunner):
 
     def export_policy_to_jit(self, path: str, filename: str = "policy.pt", policy_id: int = LEADER) -> None:
         """Write one policy as TorchScript."""
-        exports.write_jit(self.alg.get_policy(policy_id), Path(path, filename))
+        exports.write_jit(self.alg.get_policy(policy_id), Path(path, filename), self._action_clip())
 
     def export_policy_to_onnx(
         self, path: str, filename: str = "policy.onnx", verbose: bool = False, policy_id: int = LEADER
     ) -> None:
         """Write one policy as one ONNX file."""
-        exports.write_onnx(self.alg.get_policy(policy_id), Path(path, filename), verbose)
+        exports.write_onnx(self.alg.get_policy(policy_id), Path(path, filename), self._action_clip(), verbose)
 
     def export_policy_to_rsl_rl(self, path: str, filename: str = "policy_rsl_rl.pt", policy_id: int = LEADER) -> None:
         """Write one policy and its value function as a checkpoint that rsl_rl loads without this package."""
-        exports.write_stock(self.alg.save_as_stock(policy_id) | {"iter": 0}, Path(path, filename))
+        checkpoint = self.alg.save_as_stock(policy_id)
+        checkpoint["infos"]["clip_actions"] = self._action_clip()
+        exports.write_stock(checkpoint | {"iter": 0}, Path(path, filename))
+
+    def _action_clip(self) -> float | None:
+        """Return the bound that the environment's wrapper puts on actions, which an exported policy has to keep."""
+        return getattr(self.env, "clip_actions", self.cfg.get("clip_actions"))
+
+    def _longest_episode(self) -> int:
+        return int(torch.as_tensor(self.env.max_episode_length).max())
 
     def _configure_multi_gpu(self) -> None:
         """rsl_rl insists on NCCL, and on making the group itself."""
@@ -162,7 +189,10 @@ class Runner(OnPolicyRunner):
         with torch.inference_mode():
             for _ in range(self.cfg["num_steps_per_env"]):
                 obs, rewards, dones, extras = self.env.step(alg.act(obs).to(self.env.device))
-                obs, rewards, dones = obs.to(self.device), rewards.to(self.device), dones.to(self.device)
+                check_observations(obs)
+                obs = obs.to(self.device)
+                rewards = per_environment("rewards", rewards, self.env.num_envs).to(self.device, torch.float32)
+                dones = per_environment("dones", dones, self.env.num_envs).to(self.device)
                 alg.process_env_step(obs, rewards, dones, extras)
                 self.logger.process_env_step(rewards, dones, extras, alg.intrinsic_rewards if alg.rnd else None)
             collected = time.perf_counter()
@@ -186,12 +216,12 @@ class Runner(OnPolicyRunner):
     @contextmanager
     def _writing(self) -> Iterator[Keeper | None]:
         """Open the run folder and its logs on the rank that writes them."""
-        if self._folder is None:
+        if self._folder is None or self._history is None:
             yield None
             return
         with locked(self._folder):
             with explaining_write_errors(self._folder):
-                keeper = Keeper(self.alg, self.env, self._folder, self.cfg.get("keep_last"))
+                keeper = Keeper(self.alg, self.env, self._history, self.cfg.get("keep_last"))
                 self.logger.init_logging_writer()
             try:
                 yield keeper

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from isaaclab_sapg.ensemble.env_hooks import task_of
+from isaaclab_sapg.ensemble.env_hooks import task_of, terrain_of
 
 
 def isaac_lab_state(env: Any) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def isaac_lab_state(env: Any) -> dict[str, Any]:
     task, state = task_of(env), {}
     if hasattr(task, "common_step_counter"):
         state["steps"] = task.common_step_counter
-        levels = getattr(task.scene.terrain, "terrain_levels", None)
+        levels = getattr(terrain_of(env), "terrain_levels", None)
         if levels is not None and not hasattr(task, "curriculum_state"):
             state["levels"] = levels.cpu().clone()
     return state
@@ -29,9 +29,10 @@ def load_isaac_lab_state(env: Any, state: dict[str, Any]) -> None:
     task = task_of(env)
     task.common_step_counter = state["steps"]
     if "levels" not in state:
-        env.reset()
+        if hasattr(env, "reset"):  # rsl_rl's interface does not ask for one.
+            env.reset()
         return
-    terrain = task.scene.terrain
+    terrain = terrain_of(env)
     terrain.terrain_levels[:] = state["levels"]
     terrain.env_origins[:] = terrain.terrain_origins[terrain.terrain_levels, terrain.terrain_types]
     # The reset would take the way from the old tile to the new one for distance walked, and promote the robot.

@@ -15,12 +15,15 @@ from torch.utils.tensorboard import SummaryWriter
 class ResumingWandbWriter(WandbLogWriter):
     """Logs to the W&B run ``run_id``, or to a new one. W&B drops steps that it already has."""
 
-    def __init__(self, log_dir: str, project_name: str, run_id: str | None) -> None:
+    def __init__(
+        self, log_dir: str, project_name: str, run_id: str | None, name: str | None = None, group: str | None = None
+    ) -> None:
         SummaryWriter.__init__(self, log_dir, flush_secs=10)
         self.run = wandb.init(
             project=project_name,
             entity=os.getenv("WANDB_USERNAME"),
-            name=Path(log_dir).name,
+            name=os.getenv("WANDB_NAME", name or Path(log_dir).name),
+            group=os.getenv("WANDB_RUN_GROUP", group),
             id=run_id,
             resume="allow" if run_id else None,
         )

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import io
 import os
+import pickle
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from isaaclab_sapg.ensemble.state.formats import upgraded
+from isaaclab_sapg.ensemble.state.storable import storable
 from isaaclab_sapg.validation import InputError
 
 from .folder import checkpoints, discard, write_atomically
+
+_HARMLESS: list[Any] = [
+    *(np.ndarray, np.dtype, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefd")),
+    *(np.zeros(0).__reduce__()[0], np.float64().__reduce__()[0]),
+]
+"""NumPy's numbers and their arrays, which version 0.1 and rsl_rl's own runner save as they are given."""
 
 
 class DamagedError(InputError):
@@ -23,7 +32,7 @@ class DamagedError(InputError):
 def write_checkpoint(checkpoint: dict[str, Any], path: str | os.PathLike[str]) -> None:
     """Write the file atomically."""
     content = io.BytesIO()  # torch would report a full disk as a failure of its archive.
-    torch.save(checkpoint, content)
+    torch.save(storable(checkpoint), content)
     write_atomically(Path(path), content.getvalue())
 
 
@@ -43,7 +52,13 @@ def _read_archive(path: str | os.PathLike[str]) -> Any:
         if zipfile.ZipFile(content).testzip():  # torch writes checksums, but does not check them.
             raise zipfile.BadZipFile
         content.seek(0)
-        return torch.load(content, weights_only=True, map_location="cpu")
+        with torch.serialization.safe_globals(_HARMLESS):
+            return torch.load(content, weights_only=True, map_location="cpu")
+    except pickle.UnpicklingError as error:  # Its checksums hold, so it is as it was written.
+        raise InputError(
+            f"{path} holds Python objects, and reading those could run code. If you trust it, read it with"
+            " torch.load(weights_only=False), replace them by plain values, and save it again."
+        ) from error
     except Exception as error:  # A damaged archive or pickle can raise nearly anything.
         raise DamagedError(
             f"{path} is damaged or is not a checkpoint ({type(error).__name__}). Use a model_<iteration>.pt file"

@@ -24,6 +24,7 @@ DISCARDED = "discarded"
 EVALUATIONS = "evaluations"
 """The folder for the results of ``evaluate``, named ``<checkpoint>_<number>.json``."""
 EVENT_FILES = "events.out.tfevents.*"
+RESUMING = "To continue a run, repeat its command with --run_dir FOLDER. To start a new one from it, use --checkpoint."
 
 _LOCK = ".lock"
 _held: set[Path] = set()
@@ -37,6 +38,10 @@ def checkpoints(folder: Path) -> list[Path]:
     """Return the run's numbered checkpoints, oldest first."""
     matches = ((re.fullmatch(r"model_(\d+)\.pt", file.name), file) for file in folder.glob("*.pt"))
     return [file for _, file in sorted((int(match[1]), file) for match, file in matches if match)]
+
+
+def number_of(checkpoint: Path) -> int:
+    return int(checkpoint.stem.removeprefix("model_"))
 
 
 @contextmanager

@@ -18,11 +18,15 @@ from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
 
+from .numbers import check_numbers, check_numbers_in_file
+
 _LISTS = {"tasks": str, "algorithms": str, "seeds": int}
 _FLAGS = {"max_iterations": int, "max_env_steps": int, "num_envs": int, "device": str}
 """Keys that become the ``train`` flag of the same name."""
 _BUDGETS = ("max_iterations", "max_env_steps")
 _OWN_FLAGS = ("task", "algo", "seed", "run_dir", *_FLAGS)
+_AS_OVERRIDE = {"num_envs": "env.scene.num_envs", **dict.fromkeys(_BUDGETS, "agent.max_iterations")}
+"""Keys of the file, and the override that says the same."""
 
 Layer = dict[str, Any]
 
@@ -42,6 +46,8 @@ def read_runs(path: Path, changes: list[str]) -> list[Run]:
         raise InputError(f"{path}: variants must map each variant's name to its settings.")
     base = _layer(document, f"{path}: ", "variants")
     try:
+        for change in changes:
+            check_numbers(change.partition("=")[2], change.partition("=")[0])
         last = _layer(OmegaConf.to_container(OmegaConf.from_dotlist(changes)), "")
     except (yaml.YAMLError, OmegaConfBaseException) as error:
         raise InputError(f"Cannot read {' '.join(changes)}: {_first_line(error)}") from error
@@ -68,6 +74,9 @@ def _compose(path: Path) -> Layer:
     try:
         with initialize_config_dir(str(path.parent.resolve()), version_base=None):
             document: Any = OmegaConf.to_container(compose(path.name), resolve=True)
+        check_numbers_in_file(path)
+    except InputError:
+        raise
     except UnicodeDecodeError as error:
         raise InputError(f"{path}, or a file in its defaults, is not UTF-8 text. Save it as that.") from error
     except yaml.MarkedYAMLError as error:
@@ -108,6 +117,8 @@ def _layer(settings: Any, where: str, *other_keys: str) -> Layer:
         check_range(f"{where}seeds", seed, least=0, most=2**32 - 1)
     if all(layer.get(key) is not None for key in _BUDGETS):
         raise InputError(f"{where}max_iterations contradicts max_env_steps. Keep one of them.")
+    for key in {"agent.seed", "env.seed"} & layer.get("overrides", {}).keys():
+        raise InputError(f"{where}overrides cannot hold {key}, because each run gets its own. Use the key 'seeds'.")
     return layer
 
 
@@ -137,11 +148,16 @@ def _as_text(key: str, value: Any) -> str:
 
 
 def _stack(*layers: Layer) -> Layer:
-    """Later layers replace keys, except that overrides add up. One kind of budget replaces the other."""
+    """Later layers replace keys, except that overrides add up. A key and its override replace each other."""
     result: Layer = {"algorithms": [DEFAULT_ALGORITHM], "seeds": [0], "flags": [], "overrides": {}}
     for layer in layers:
         if any(key in layer for key in _BUDGETS):
             result |= dict.fromkeys(_BUDGETS)
+        for key, override in _AS_OVERRIDE.items():
+            if override in layer.get("overrides", {}):
+                result[key] = None
+            if layer.get(key) is not None:
+                result["overrides"].pop(override, None)
         result |= layer | {"overrides": result["overrides"] | layer.get("overrides", {})}
     return result
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from rsl_rl.utils import resolve_callable
 
 from isaaclab_sapg.validation import InputError, check_key
@@ -54,8 +55,10 @@ def as_plain(value: Any) -> Any:
     """Return settings as values that a checkpoint can hold. A class or function becomes its name."""
     if isinstance(value, Mapping):
         return {key: as_plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(as_plain, value))
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return (tuple if isinstance(value, tuple) else list)(map(as_plain, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
     for kind in (bool, int, float, str):
         if isinstance(value, kind):
             return kind(value)

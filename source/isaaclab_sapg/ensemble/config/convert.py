@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, MutableSequence
 from dataclasses import asdict
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from isaaclab_sapg.validation import InputError, as_type, check_choice, check_ra
 
 from .classes import as_plain, find_callable, is_rsl_rls
 from .former_defaults import CHANGED, CHOSEN
+from .legacy import check_legacy_keys
 from .model_settings import ModelCfg, parse_model
 from .ppo_variants import translated
 from .recipes import ALGORITHMS, DEFAULT_ALGORITHM, algorithm_with
@@ -82,7 +83,7 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
         raise InputError(
             "Expected an rsl_rl training dict with an 'algorithm' entry. Call to_dict() on a config class."
         )
-    cfg = copy.deepcopy(dict(ppo_cfg))
+    cfg = copy.deepcopy(_with_builtin_containers(ppo_cfg))
     if is_ensemble(cfg):
         raise InputError("This config is already an ensemble's. Convert the PPO config, or edit cfg['algorithm'].")
     cfg["algorithm"] = translated(cfg["algorithm"], _algorithm_class(cfg))
@@ -98,6 +99,13 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
     return cfg
 
 
+def _with_builtin_containers(value: Any) -> Any:
+    """OmegaConf's are neither dicts nor lists, and refuse the classes and tuples that a config may come to hold."""
+    if isinstance(value, Mapping):
+        return {key: _with_builtin_containers(item) for key, item in value.items()}
+    return list(map(_with_builtin_containers, value)) if isinstance(value, MutableSequence) else value
+
+
 def as_algorithm(algorithm: Mapping[str, Any], algo: str) -> dict[str, Any]:
     """Return an ensemble's ``cfg["algorithm"]`` as ``algo``. Only what sets the two recipes apart changes."""
     defaults = flattened(asdict(AlgorithmCfg()))
@@ -111,12 +119,11 @@ def as_algorithm(algorithm: Mapping[str, Any], algo: str) -> dict[str, Any]:
 
 def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
     """Check an ensemble's training config, as far as that needs no environment."""
+    check_legacy_keys(cfg)
     algorithm = parse_algorithm(cfg["algorithm"])
     if not is_ensemble({"algorithm": {"class_name": algorithm.class_name}}):
         raise InputError(f"algorithm.class_name must name a subclass of Ensemble, not {algorithm.class_name}.")
-    for key in ("num_steps_per_env", "save_interval", "keep_last"):
-        if key in cfg and (key, cfg[key]) != ("keep_last", None):
-            check_range(key, as_type(key, cfg[key], int), least=1)
+    check_runner_cfg(cfg, is_saved=False)
     if cfg.get("torch_compile_mode") is not None:
         check_choice("torch_compile_mode", cfg["torch_compile_mode"], COMPILE_MODES)
     if algorithm.shared_trunk:
@@ -126,6 +133,16 @@ def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
     if algorithm.symmetry_cfg and parsed.is_recurrent:
         raise InputError("As in rsl_rl, algorithm.symmetry_cfg needs models that are not recurrent. Turn it off.")
     return parsed
+
+
+def check_runner_cfg(cfg: Mapping[str, Any], is_saved: bool) -> None:
+    """Check the keys that a runner reads. Only one that saves needs an interval for that."""
+    for key, is_needed in {"num_steps_per_env": True, "save_interval": is_saved, "keep_last": False}.items():
+        if is_needed and cfg.get(key) is None:
+            raise InputError(f"The training config has no '{key}'. Add it, as a whole number.")
+        if cfg.get(key) is not None:
+            check_range(key, cfg[key], least=1)
+            as_type(key, cfg[key], int)
 
 
 def check_same_observations(obs_groups: Mapping[str, list[str]]) -> None:
@@ -147,3 +164,18 @@ def check_choices_apply(algo: str, cfg: AlgorithmCfg, chosen: Collection[str]) -
         if idle and switch not in chosen and attrgetter(switch)(cfg) == 0:
             remedy = f"Set that too, or use {algos}." if algos else "Set that too."
             raise InputError(f"algorithm.{idle[0]} has no effect while algorithm.{switch} is 0. {remedy}")
+    for reason, beginnings in _idle_settings(cfg).items():
+        for key in chosen:
+            if key.startswith(beginnings):  # Version 0.1 took these, and one file of overrides may serve many runs.
+                print(f"[WARNING] algorithm.{key} has no effect {reason}.", flush=True)
+
+
+def _idle_settings(cfg: AlgorithmCfg) -> dict[str, tuple[str, ...]]:
+    """Return the beginnings of the keys that the other settings leave without effect, by the reason."""
+    cases = (
+        (cfg.num_policies == 1, "with one policy", ("aggregation.", "advantage_shift", "entropy_scale")),
+        (cfg.aggregation.weight == 0, "while aggregation.weight is 0", ("aggregation.clip", "aggregation.source")),
+        (cfg.schedule == "fixed", "with schedule=fixed", ("desired_kl",)),
+        (cfg.shared_trunk, "with a shared trunk", ("shared_modules", "share_cnn_encoders")),
+    )
+    return {reason: keys for applies, reason, keys in cases if applies}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rsl_rl.models import MLPModel, RNNModel
+from rsl_rl.models import CNNModel, MLPModel, RNNModel
 from rsl_rl.modules import HeteroscedasticGaussianDistribution
 from rsl_rl.utils import resolve_nn_activation
 from torch import nn
@@ -14,13 +14,12 @@ from torch import nn
 from isaaclab_sapg.validation import InputError, as_type, check_range
 
 from .classes import as_plain, check_keywords, find_class, is_rsl_rls, keywords_of
+from .legacy import LEGACY_MODEL_KEYS
 
 _SUPPLIED = ("obs", "obs_groups", "obs_set", "output_dim")
-# Isaac Lab's model configs carry these for rsl_rl before version 5.
-_DEPRECATED = ("stochastic", "init_noise_std", "noise_std_type", "state_dependent_std")
 # Configs that serve several classes carry these for a class that does not take them, and version 0.1 allowed that.
 _SPARE = {
-    MLPModel: ("rnn_type", "rnn_hidden_dim", "rnn_num_layers", "rnn_layer_norm"),
+    **dict.fromkeys((MLPModel, CNNModel), ("rnn_type", "rnn_hidden_dim", "rnn_num_layers", "rnn_layer_norm")),
     HeteroscedasticGaussianDistribution: ("learn_std",),
 }
 _PAPER_DEFAULTS: dict[type, dict[str, Any]] = {
@@ -74,7 +73,7 @@ def parse_model(cfg: Mapping[str, Any], name: str) -> ModelCfg:
     """Return ``cfg[name]``, for ``name`` ``actor`` or ``critic``, as checked settings."""
     if not cfg.get(name):
         raise InputError(f"The config has no '{name}' model. rsl_rl 5 configs have 'actor' and 'critic' entries.")
-    values = {key: value for key, value in cfg[name].items() if key not in _DEPRECATED}
+    values = {key: value for key, value in cfg[name].items() if key not in LEGACY_MODEL_KEYS}
     cls = find_class(f"{name}.class_name", values.pop("class_name", "MLPModel"), nn.Module)
     zero_init_bias = as_type(f"{name}.zero_init_bias", values.pop("zero_init_bias", False), bool)
     latent_layer = as_type(f"{name}.latent_layer", values.pop("latent_layer", None), str | None)

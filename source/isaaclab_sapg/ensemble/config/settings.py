@@ -161,7 +161,7 @@ _TAKEN_NAMES = (
 
 def parse_algorithm(cfg: dict[str, Any]) -> AlgorithmCfg:
     """Return ``cfg["algorithm"]`` as checked settings. Raises :class:`InputError`, naming the key at fault."""
-    # Version 0.1 took any false value for "nothing".
+    # Version 0.1 took any false value for "off".
     values = {key: value for key, value in cfg.items() if value or key not in _RSL_RL_FEATURES}
     settings = as_type("algorithm", values, AlgorithmCfg)
     for bounds, keys in _RANGES:

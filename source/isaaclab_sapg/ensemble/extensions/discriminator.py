@@ -68,6 +68,7 @@ class Discriminator(Extension):
     def load(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
         self.adam.load_state_dict(state["optimizer"])
+        self.adam.param_groups[0]["lr"] = self.cfg.learning_rate
 
     def _samples(self, rollout: Rollout) -> torch.Tensor:
         actor, parts = self.context.network.actor.model, [rollout.actions]

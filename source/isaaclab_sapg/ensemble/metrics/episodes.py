@@ -25,9 +25,10 @@ class Episodes:
         self.last: dict[str, torch.Tensor] = {}
         """Each result's value in every environment's last whole episode, or NaN. Shape ``[N]``."""
 
-    def skip_running(self, which: torch.Tensor) -> None:
-        """Leave out the present episode of the environments in the mask ``which``, whose start was not seen."""
-        self._is_whole = self._is_whole & ~which
+    def restart(self, which: torch.Tensor, is_whole: torch.Tensor) -> None:
+        """Forget the running episodes in the mask ``which``. Those that take their place count only if ``is_whole``."""
+        self._running_return = self._running_return.masked_fill(which, 0.0)
+        self._is_whole = torch.where(which, is_whole, self._is_whole)
 
     def record(
         self, rewards: torch.Tensor, dones: torch.Tensor, extras: dict[str, Any]

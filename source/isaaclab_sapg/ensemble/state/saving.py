@@ -62,4 +62,7 @@ def load(
     for name, extension in extensions.items():
         extension.load(states[name])
         if extension.optimizer is not None and f"{name}_optimizer" in states:
-            extension.optimizer.load_state_dict(states[f"{name}_optimizer"])
+            state = states[f"{name}_optimizer"]
+            if not wanted.get("iteration"):  # A new run has its own rate, and takes only the moments.
+                state = state | {"param_groups": extension.optimizer.state_dict()["param_groups"]}
+            extension.optimizer.load_state_dict(state)

@@ -22,6 +22,7 @@ def naming_the_remedy() -> Iterator[None]:
     """Turn a failed allocation, on any device, into an error that says which settings to lower."""
     with explaining_lack_of_memory(
         "The learner ran out of memory. Set or lower algorithm.micro_batch_size, which leaves the update as it is."
-        " If that is not enough, lower the number of environments, num_steps_per_env or algorithm.coupling.fraction."
+        " If that is not enough, lower the number of environments, num_steps_per_env, algorithm.coupling.fraction or"
+        " the networks' widths."
     ):
         yield

@@ -1,0 +1,81 @@
+"""Refuses, before the simulator starts, a run that cannot fit into memory.
+
+The estimates are meant to be too low, so that nothing that fits is refused. A run that passes may still run out.
+"""
+
+from __future__ import annotations
+
+import resource
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from isaaclab_newton.physics import MJWarpSolverCfg
+
+from isaaclab_sapg.ensemble.storage.pieces import CPU_MICRO_BATCH_SIZE
+from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
+from isaaclab_sapg.validation import InputError
+
+from .experiment import Experiment
+
+_WARP_ROW_BYTES, _NATIVE_ROW_BYTES = 450, 600
+"""For each of ``njmax``. Our tasks have 470 to 840 on MuJoCo Warp, and over a third more on ``mujoco_cpu``."""
+_PROCESS_BYTES = 1.3e9
+"""The host's memory for the libraries and a small scene."""
+_FLOAT = 4
+
+
+def simulation_bytes(env_cfg: Any) -> int:
+    """Return what our tasks' MuJoCo solvers need at least. Of other tasks and solvers, the config does not tell."""
+    solver = getattr(env_cfg.sim.physics, "solver_cfg", None)
+    if not isinstance(env_cfg, TaskEnvCfg) or not isinstance(solver, MJWarpSolverCfg):
+        return 0
+    row_bytes = _NATIVE_ROW_BYTES if solver.use_mujoco_cpu else _WARP_ROW_BYTES
+    return env_cfg.scene.num_envs * (solver.njmax or 0) * row_bytes
+
+
+def learner_bytes(env_cfg: Any, cfg: dict[str, Any]) -> int:
+    """Return the size of the rollout, the recurrent states, and the activations of one pass."""
+    algorithm, num_envs, steps = cfg["algorithm"], env_cfg.scene.num_envs, cfg["num_steps_per_env"]
+    spaces = (getattr(env_cfg, name, None) for name in ("observation_space", "action_space"))
+    num_obs, num_actions = (size if isinstance(size, int) else 1 for size in spaces)
+    models = [cfg["actor"]] + [cfg["critic"]] * (not algorithm.get("shared_trunk"))
+    memory = sum(model.get("rnn_hidden_dim") or 0 for model in models if model.get("rnn_type"))
+    hidden = sum(sum(model.get("hidden_dims") or ()) for model in models)
+
+    rows = num_envs * steps // algorithm.get("num_mini_batches", 1)
+    if "micro_batch_size" in algorithm:
+        rows = min(rows, algorithm["micro_batch_size"] or (CPU_MICRO_BATCH_SIZE if cfg["device"] == "cpu" else rows))
+    rollout = num_envs * (steps * (num_obs + 3 * num_actions + 10) + 4 * memory)
+    return _FLOAT * (rollout + rows * (2 * hidden + 8 * memory))
+
+
+def capacity(device: str) -> int:
+    """Return the GPU's memory, or the least of the host's, this process's limits and those of its control groups."""
+    if device != "cpu":
+        return torch.cuda.get_device_properties(device).total_memory
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for _, controllers, group in (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()):
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # Versions 1 and 2.
+        for level in (Path(group), *Path(group).parents):
+            with suppress(OSError, ValueError):  # No such controller, or "max".
+                limits.append(int(Path(f"/sys/fs/cgroup/{controllers}{level}", name).read_text()))
+    return min([psutil.virtual_memory().total, *(limit for limit in limits if limit > 0)])
+
+
+def check_memory(experiment: Experiment) -> None:
+    """Raise :class:`InputError`, with the number of environments that might fit, if the run cannot."""
+    env_cfg, cfg = experiment.env_cfg, experiment.train_cfg
+    parts = ((env_cfg.sim.device, simulation_bytes(env_cfg)), (cfg["device"], learner_bytes(env_cfg, cfg)))
+    for device in dict(parts):
+        scaling, fixed = sum(size for place, size in parts if place == device), _PROCESS_BYTES * (device == "cpu")
+        if fixed + scaling > (limit := capacity(device)):
+            num_envs = env_cfg.scene.num_envs
+            preset = " leave presets=paper out," * (device == "cpu" and "presets=paper" in experiment.overrides)
+            raise InputError(
+                f"{num_envs:,} environments need at least {(fixed + scaling) / 1e9:,.1f} GB, and {device} has"
+                f" {limit / 1e9:,.1f} GB for this process. Lower --num_envs to under"
+                f" {max(num_envs * (limit - fixed) / scaling, 1):,.0f},{preset} or insist with --ignore_memory."
+            )

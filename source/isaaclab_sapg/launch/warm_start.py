@@ -1,0 +1,54 @@
+"""Starts a new run from ``--checkpoint``. An override for something that the checkpoint also holds takes its place."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from rsl_rl.modules import GaussianDistribution
+
+from isaaclab_sapg.baselines.stock import Stock
+from isaaclab_sapg.ensemble.config.classes import find_callable
+from isaaclab_sapg.runner.runner import Runner
+from isaaclab_sapg.validation import InputError
+
+from .experiment import Experiment
+
+_RATE, _NOISE = "agent.algorithm.learning_rate", "agent.actor.distribution_cfg.init_std"
+_CURRICULUM = ("env.curriculum.initial_tolerance", "env.scene.terrain.max_init_terrain_level")
+_FIRST_WEIGHTS = ("agent.actor.zero_init_bias", "agent.critic.zero_init_bias")
+
+
+def check_warm_start(experiment: Experiment) -> None:
+    """Refuse an override that the checkpoint's weights would undo."""
+    keys, distribution = _overridden(experiment), experiment.train_cfg["actor"].get("distribution_cfg") or {}
+    if _NOISE in keys and find_callable(_NOISE, distribution["class_name"]).update is not GaussianDistribution.update:
+        raise InputError(f"{_NOISE} has no effect with --checkpoint: this network computes its noise. Leave it out.")
+    for key in keys.intersection(_FIRST_WEIGHTS):
+        print(f"[WARNING] {key} has no effect with --checkpoint, which has the weights.", flush=True)
+
+
+def warm_start(runner: Runner, source: Path, experiment: Experiment) -> None:
+    """Load all but the counters, which start at 0."""
+    keys, cfg, alg = _overridden(experiment), experiment.train_cfg, runner.alg
+    rate = alg.learning_rate
+    wanted = dict.fromkeys(("actor", "critic", "optimizer"), True) | {"curriculum": keys.isdisjoint(_CURRICULUM)}
+    runner.load(str(source), wanted)
+    if _RATE in keys or cfg["algorithm"].get("schedule") == "fixed":
+        alg.learning_rate = rate
+    if _NOISE in keys:
+        actor: Any = alg.get_policy() if isinstance(alg, Stock) else alg.actor.model  # type: ignore[attr-defined]
+        _set_noise(actor.distribution, cfg["actor"]["distribution_cfg"]["init_std"])
+
+
+def _overridden(experiment: Experiment) -> set[str]:
+    return {override.partition("=")[0] for override in experiment.overrides}
+
+
+@torch.no_grad()
+def _set_noise(distribution: Any, std: float) -> None:
+    if distribution.std_type == "log":
+        distribution.log_std_param.fill_(std).log_()
+    else:
+        distribution.std_param.fill_(std)

@@ -1,0 +1,40 @@
+"""The estimate that refuses a run which cannot fit, against the manual's measured table."""
+
+import re
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.launch.memory import learner_bytes, simulation_bytes
+from tests.support.processes import ROOT
+
+pytestmark = pytest.mark.integration
+
+
+def test_the_estimate_is_below_what_was_measured_and_not_far_below():
+    table = (ROOT / "docs/physics.md").read_text().partition("## GPU memory")[2]
+    rows = re.findall(r"^\| ([\w-]+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", table, re.MULTILINE)
+    assert len(rows) == 14
+    for task, *measured in rows:
+        run = load_experiment(f"Isaac-SAPG-{task}", "sapg", None, ["presets=paper", "physics=newton_mjwarp"], "cpu")
+        parts = simulation_bytes(run.env_cfg), learner_bytes(run.env_cfg, run.train_cfg | {"device": "cuda:0"})
+        warp, learner, total = (1e9 * float(figure) for figure in measured)
+        assert parts[0] < warp, task
+        assert parts[1] < learner, task
+        assert sum(parts) > 0.5 * total, task
+
+
+def test_the_papers_preset_is_refused_under_a_memory_cap(tmp_path):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9, 4 * 10**9))
+
+    train = [sys.executable, ROOT / "scripts/train.py", "--task", "Isaac-SAPG-TwoArm-Reorient", "--device", "cpu"]
+    result = subprocess.run(
+        [*train, "presets=paper"], cwd=tmp_path, capture_output=True, text=True, preexec_fn=cap, check=False
+    )
+    assert result.returncode == 2
+    assert re.search(r"24,576 environments need at least .* has 4\.0 GB .* --ignore_memory", result.stderr)
+    assert not list(tmp_path.iterdir())
