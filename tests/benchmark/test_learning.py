@@ -25,7 +25,7 @@ def test_settings_are_chosen_on_the_tuning_seeds_and_scored_on_others(tmp_path):
                     is_reported = trial.seed in plan.seeds
                     ledger.scores[trial] = point + 0.5 * (trial.seed - 100) if is_reported else point == favourite
     assert not {*TUNING_SEEDS} & {*REPORTED_SEEDS}
-    for settings, (ppo, cpo) in {"default": (0, 0), "ppo": (3, 3), "own": (3, 5)}.items():
+    for settings, (ppo, cpo) in {"default": (0, 0), "hindsight": (7, 0), "ppo": (3, 3), "own": (3, 5)}.items():
         scores = compare(plan, ledger, settings)
         assert scores["trap", 2048] == {"ppo": [ppo, ppo + 0.5], "cpo": [cpo, cpo + 0.5]}
     # Student's t for two samples is 12.71, and the last row is the mean of score / 8 and score / 30.

@@ -21,6 +21,7 @@ _SETTINGS = {
     "ppo": "Every method with the settings that were tuned for PPO",
     "own": "Every method with its own tuned settings",
     "default": "Every method with rsl_rl's default settings",
+    "hindsight": "PPO with the best of its grid on these very seeds, and the others untuned",
 }
 _QUICK = {
     "tasks": ["reacher", "mountain_car", "trap"],
@@ -40,7 +41,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="Three tasks, three seeds and no tuning, in minutes.")
     parser.add_argument("--tasks", type=names, help="Such as trap,regrasp. All by default.")
     parser.add_argument("--algo", type=names, help="The table's columns, such as ppo,cpo. All by default.")
-    parser.add_argument("--settings", type=names, help="The tables: ppo, own, default or several. All by default.")
+    parser.add_argument("--settings", type=names, help="The tables: ppo, own, default, hindsight. All by default.")
     parser.add_argument("--seeds", type=count, help="How many seeds are reported (10).")
     parser.add_argument("--num_envs", type=counts, help="Several, such as 512,8192, also draw a figure (2048).")
     parser.add_argument("--iterations", type=count, help="In place of each task's budget.")

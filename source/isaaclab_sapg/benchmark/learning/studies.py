@@ -36,23 +36,30 @@ class Plan:
         return [Trial(task, method, changes, *tuning, num_envs, iterations, seed) for seed in seeds]
 
 
-def best_tuning(plan: Plan, ledger: Ledger, task: str, method: str) -> Tuning:
-    """Return the grid's point with the highest mean score on the tuning seeds."""
-    grid = {tuning: plan.trials(task, method, tuning, NUM_ENVS, TUNING_SEEDS) for tuning in GRID}
+def best_tuning(plan: Plan, ledger: Ledger, task: str, method: str, seeds: Sequence[int]) -> Tuning:
+    """Return the grid's point with the highest mean score on these seeds."""
+    grid = {tuning: plan.trials(task, method, tuning, NUM_ENVS, seeds) for tuning in GRID}
     ledger.complete(trial for trials in grid.values() for trial in trials)
     return max(grid, key=lambda tuning: fmean(ledger.scores[trial] for trial in grid[tuning]))
 
 
+def choose_tuning(plan: Plan, ledger: Ledger, task: str, method: str, settings: str) -> Tuning:
+    """Return rsl_rl's ``default`` settings, those tuned for ``ppo``, or the method's ``own``.
+
+    With ``hindsight``, PPO has the point that is best on the reported seeds themselves, and the others the default.
+    """
+    if settings == "hindsight" and method == BASELINE:
+        return best_tuning(plan, ledger, task, method, plan.seeds)
+    if settings in ("default", "hindsight"):
+        return Tuning()
+    return best_tuning(plan, ledger, task, method if settings == "own" else BASELINE, TUNING_SEEDS)
+
+
 def compare(plan: Plan, ledger: Ledger, settings: str) -> Scores:
-    """Score every method with rsl_rl's ``default`` settings, with those tuned for ``ppo``, or with its ``own``."""
+    """Score every method on the reported seeds, with the settings of :func:`choose_tuning`."""
     scores: Scores = {}
     for task in plan.tasks:
-        tunings = {
-            method: Tuning()
-            if settings == "default"
-            else best_tuning(plan, ledger, task, method if settings == "own" else BASELINE)
-            for method in plan.methods
-        }
+        tunings = {method: choose_tuning(plan, ledger, task, method, settings) for method in plan.methods}
         for size in plan.sizes:
             trials = {method: plan.trials(task, method, tuning, size, plan.seeds) for method, tuning in tunings.items()}
             ledger.complete(trial for some in trials.values() for trial in some)
