@@ -39,6 +39,8 @@ def folder(tmp_path_factory):
         (f"{TRAIN} agent.actor.state_dependent_std=true", "HeteroscedasticGaussianDistribution"),
         (f"{TRAIN} agent.empirical_normalization=false", "Set agent.actor.obs_normalization"),
         (f"{TRAIN} agent.policy.init_noise_std=2", "has no agent.policy. Set agent.actor.*"),
+        (f"{TRAIN} env.log_dir=a", "Use --run_dir"),
+        (f"{TRAIN} agent.class_name=DistillationRunner", "train has its own runner"),
         (f"{TRAIN} env.seed=3", "Use --seed"),
         (f"{TRAIN} --seed 1 agent.seed=2", "agent.seed=2 contradicts --seed 1"),
         (f"{TRAIN} --num_envs 64 env.scene.num_envs=128", "contradicts --num_envs 64"),

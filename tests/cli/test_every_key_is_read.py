@@ -62,7 +62,7 @@ OTHER_VALUES = {
 """By a key's last part. Otherwise a switch is flipped, a count raised by 1, and another number halved."""
 
 OUTSIDE_THE_LEARNER = "seed device max_iterations init_at_random_ep_len clip_actions save_interval check_for_nan"
-OUTSIDE_THE_LEARNER += " experiment_name run_name logger wandb_project neptune_project class_name"
+OUTSIDE_THE_LEARNER += " experiment_name run_name logger wandb_project neptune_project"
 FOR_SEVERAL_RANKS = "algorithm.grad_reduce_bucket_mb"
 
 

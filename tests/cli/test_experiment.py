@@ -37,6 +37,7 @@ def test_values_that_were_defaults_before_a_correction_can_still_be_set():
         ("agent.resume=false agent.load_run=.* agent.actor.state_dependent_std=false env.seed=none", []),
         ("--num_envs 8 env.scene.num_envs=8 agent.actor.init_noise_std=0.5", []),
         ("agent.actor.noise_std_type=scalar", ["agent.actor.noise_std_type"]),
+        ("agent.check_for_nan=false", ["agent.check_for_nan"]),
         ("--run_dir a --run_name b --log_project_name c", ["--log_project_name", "--run_name"]),
         ("--algo ppo agent.algorithm.entropy_scale=0.1", ["algorithm.entropy_scale"]),
         ("agent.algorithm.schedule=fixed agent.algorithm.desired_kl=0.1", ["algorithm.desired_kl"]),

@@ -95,7 +95,7 @@ def test_other_files_are_refused_by_cause(trained, tmp_path):
         "student": "the PPO of rsl_rl 5",
         "cut": "damaged",
         "tensor": "not written by",
-        "code": "not a checkpoint",
+        "code": "holds Python objects",
     }
     for name, cause in (causes | {"future": "Upgrade", "missing": "There is no"}).items():
         with pytest.raises(ValueError, match=cause):

@@ -47,7 +47,7 @@ def _experiment(args: argparse.Namespace, algo: str, num_envs: int | None) -> Ex
     is_named = algo != STOCK or STOCK in (args.algo or ())
     overrides = [override for override in args.overrides if is_named or not override.startswith("agent.")]
     experiment = load_experiment(args.task, algo, None, overrides, args.device)
-    apply_simulation_flags(experiment, argparse.Namespace(num_envs=num_envs, **_PLAIN_RUN))
+    apply_simulation_flags(experiment, argparse.Namespace(num_envs=num_envs, overrides=args.overrides, **_PLAIN_RUN))
     check_can_train(experiment)
     return experiment
 

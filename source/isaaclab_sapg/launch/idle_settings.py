@@ -6,6 +6,7 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
+from isaaclab_sapg.ensemble.config.convert import is_ensemble
 from isaaclab_sapg.ensemble.config.legacy import LEGACY_MODEL_KEYS, check_legacy_keys
 from isaaclab_sapg.runs.folder import RESUMING
 from isaaclab_sapg.validation import InputError
@@ -49,6 +50,12 @@ def check_all_is_read(cfg: dict[str, Any], args: argparse.Namespace) -> None:
     check_legacy_keys(cfg | {role: cfg[role] | keys for role, keys in legacy.items()}, "agent.")
     if given.get("agent.empirical_normalization") is False and cfg["actor"].get("obs_normalization"):
         raise InputError("agent.empirical_normalization has no effect. Set agent.actor.obs_normalization.")
+    if "env.log_dir" in given:
+        raise InputError("env.log_dir has no effect, because the environment gets the run's folder. Use --run_dir.")
+    if given.get("agent.class_name", "OnPolicyRunner") != "OnPolicyRunner":
+        raise InputError("agent.class_name has no effect: train has its own runner. See docs/extending.md.")
+    if "agent.check_for_nan" in given and is_ensemble(cfg):
+        print("[WARNING] agent.check_for_nan has no effect: an ensemble always checks, once an iteration.", flush=True)
     _warn_of_unused_names(cfg, args, given)
 
 
