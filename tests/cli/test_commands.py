@@ -12,6 +12,8 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
+from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.launch.warm_start import changed_settings
 from tests.support.cartpole import write_cartpole
 from tests.support.logs import logged
 from tests.support.sim import REORIENT
@@ -66,6 +68,12 @@ def test_a_new_run_from_a_checkpoint_takes_the_rate_and_noise_that_it_is_given(a
     assert main([*train, "--run_dir", str(tmp_path / "b"), "--checkpoint", str(tmp_path / "a"), *changes]) == 0
     assert logged(tmp_path / "b", "Loss/learning_rate")[0][1] == pytest.approx(2e-5, rel=0.51)  # It may adapt once.
     assert logged(tmp_path / "b", "Policy/mean_std")[0][1] == pytest.approx(2, abs=1e-3)
+
+    experiment = load_experiment("Isaac-SAPG-Anymal", algo, None, [], "cpu")
+    first, second = (tmp_path / name / "model_0.pt" for name in "ab")
+    assert changed_settings(first, experiment) == changed_settings(second, experiment) == {"presets"}
+    experiment.train_cfg["algorithm"]["learning_rate"] /= 10  # As an edit of the config class would.
+    assert changed_settings(first, experiment) == {"presets", "agent.algorithm.learning_rate"}
 
 
 def test_one_seed_gives_one_result(tmp_path):

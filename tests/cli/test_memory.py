@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.launch.memory import learner_bytes, simulation_bytes
+from isaaclab_sapg.launch.memory import group_limits, learner_bytes, simulation_bytes
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.integration
@@ -38,3 +38,18 @@ def test_the_papers_preset_is_refused_under_a_memory_cap(tmp_path):
     assert result.returncode == 2
     assert re.search(r"24,576 environments need at least .* has 4\.0 GB .* --ignore_memory", result.stderr)
     assert not list(tmp_path.iterdir())
+
+
+def test_control_groups_of_both_versions_limit_the_memory(tmp_path):
+    files = {
+        "cgroup": "4:memory:/slurm/job_7\n1:cpu:/\n0::/docker/a",
+        "memory/slurm/memory.limit_in_bytes": "3000\n",
+        "docker/a/memory.max": "max\n",
+        "docker/memory.max": "2000\n",
+        "docker/b/memory.max": "1000\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert group_limits(tmp_path / "cgroup", tmp_path) == [3000, 2000]
+    assert group_limits(tmp_path / "no_groups", tmp_path) == []

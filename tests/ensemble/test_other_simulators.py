@@ -120,6 +120,13 @@ def test_configs_from_pyyaml_and_omegaconf_give_the_same_learner():
     assert to_ensemble(ppo_cfg(model={"hidden_dims": OmegaConf.create([32, 16])})) == expected
 
 
+def test_a_count_from_pyyaml_is_a_number(tmp_path):
+    interval = yaml.safe_load("save_interval: 2e0")
+    assert to_ensemble(ppo_cfg() | interval)["save_interval"] == 2
+    EnsembleRunner(ToyEnv(), to_ensemble(ppo_cfg()) | interval, tmp_path).learn(4)
+    assert sorted(path.name for path in tmp_path.glob("model_*")) == ["model_0.pt", "model_2.pt", "model_3.pt"]
+
+
 def with_actor(**keys):
     cfg = ppo_cfg()
     return cfg | {"actor": cfg["actor"] | keys}
@@ -133,6 +140,7 @@ def with_actor(**keys):
         (with_actor(state_dependent_std=True), "HeteroscedasticGaussianDistribution"),
         (with_actor(stochastic=True, distribution_cfg=None), "handle_deprecated_rsl_rl_cfg"),
         (with_actor(obs_normalization=False) | {"empirical_normalization": True}, "Set actor.obs_normalization"),
+        (ppo_cfg() | {"actor": {"class_name": "MLPModel"}, "empirical_normalization": True}, "Set actor.obs_norm"),
     ],
 )
 def test_keys_of_older_rsl_rl_lead_to_the_present_ones(cfg, message):

@@ -247,10 +247,15 @@ def test_weights_and_biases_continues_the_same_run(tmp_path, monkeypatch):
     wandb = pytest.importorskip("wandb")
     for key, value in {"WANDB_MODE": "offline", "WANDB_DIR": tmp_path, "WANDB_ERROR_REPORTING": "false"}.items():
         monkeypatch.setenv(key, str(value))
-    for name in ("a", "a", "b"):
+    seeds = "Task/sapg/seed_0", "Task/sapg/seed_1"
+    for name in (seeds[0], *seeds):
         runner = saving(tmp_path / name, base=ppo_cfg() | {"logger": "wandb", "wandb_project": "test"})
         runner.resume()
         runner.learn(2)
+    assert (runner.logger.writer.run.name, runner.logger.writer.run.group) == (
+        "Task/sapg/seed_1",
+        "Task/sapg",
+    )
     wandb.teardown()
     assert len({path.name for path in tmp_path.rglob("run-*.wandb")}) == 2
-    assert logged_steps(tmp_path / "a") == [0, 1, 2, 3]
+    assert logged_steps(tmp_path / seeds[0]) == [0, 1, 2, 3]

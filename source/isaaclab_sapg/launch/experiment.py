@@ -25,7 +25,7 @@ from isaaclab_sapg.validation import InputError, check_choice, check_range, sugg
 
 from .agent import make_train_cfg
 from .backends import NATIVE_PRESET, check_native_mujoco, use_native_mujoco, with_stock_names
-from .overrides import apply_override
+from .overrides import apply_override, keys_of
 
 DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
 _SELECTORS = ("presets", "physics", "renderer")
@@ -46,6 +46,10 @@ class Experiment:
     train_cfg: dict[str, Any]
     notice: str | None
     """A line for the user about a choice made for them."""
+
+    @property
+    def overridden(self) -> set[str]:
+        return keys_of(self.overrides)
 
 
 def load_experiment(

@@ -57,12 +57,19 @@ def capacity(device: str) -> int:
     if device != "cpu":
         return torch.cuda.get_device_properties(device).total_memory
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for _, controllers, group in (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()):
+    limits += group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+    return min([psutil.virtual_memory().total, *(limit for limit in limits if limit > 0)])
+
+
+def group_limits(membership: Path, mount: Path) -> list[int]:
+    """Return the memory limits of the control groups that ``membership`` lists, and of their parents."""
+    limits, lines = [], membership.read_text().splitlines() if membership.exists() else []
+    for _, controllers, group in (line.split(":", 2) for line in lines):
         name = "memory.limit_in_bytes" if controllers else "memory.max"  # Versions 1 and 2.
         for level in (Path(group), *Path(group).parents):
             with suppress(OSError, ValueError):  # No such controller, or "max".
-                limits.append(int(Path(f"/sys/fs/cgroup/{controllers}{level}", name).read_text()))
-    return min([psutil.virtual_memory().total, *(limit for limit in limits if limit > 0)])
+                limits.append(int(Path(f"{mount}/{controllers}{level}", name).read_text()))
+    return limits
 
 
 def check_memory(experiment: Experiment) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import MISSING, is_dataclass
 from types import GenericAlias, NoneType
@@ -29,6 +29,10 @@ def parse_value(text: str) -> Any:
         with suppress(yaml.YAMLError):
             return yaml.safe_load(text)
     return text
+
+
+def keys_of(overrides: Iterable[str]) -> set[str]:
+    return {override.partition("=")[0] for override in overrides}
 
 
 def as_tree(settings: Mapping[str, str]) -> dict[str, Any]:

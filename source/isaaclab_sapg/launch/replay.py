@@ -13,6 +13,8 @@ from isaaclab_sapg.runs.description import MANIFEST, Origin, read_origin
 from isaaclab_sapg.runs.locating import find_checkpoint, open_checkpoint, say_if_corrected
 from isaaclab_sapg.validation import InputError, check_range
 
+from .overrides import keys_of
+
 if TYPE_CHECKING:
     from isaaclab_sapg.runner.runner import Runner
 
@@ -64,7 +66,7 @@ class Replay:
 
         origin = self.origin
         register_tasks(args.external_callback or origin.external_callback)
-        given = {override.partition("=")[0] for override in args.overrides}
+        given = keys_of(args.overrides)
         dropped = given | {"env.scene.num_envs", "env.sim.device", "agent.device"}
         needed = "agent.clip_actions=" if self.definition else "agent."
         kept = [

@@ -40,6 +40,7 @@ from isaaclab_sapg.validation import InputError
 from .experiment import Experiment, load_experiment, register_tasks
 from .idle_settings import check_all_is_read
 from .memory import check_memory
+from .overrides import keys_of
 from .simulation import apply_simulation_flags, check_task_fits, recorder_cfg, simulate
 from .warm_start import check_warm_start, warm_start
 
@@ -105,7 +106,7 @@ def _keep_former_defaults(experiment: Experiment, folder: Path) -> None:
     """Put the defaults with which the run was saved into the config, where neither start has an override for them."""
     cfg, origin = experiment.train_cfg, read_origin(folder)
     overrides = (*experiment.overrides, *getattr(origin, "overrides", ()))
-    overridden = tuple(override.partition("=")[0] + "." for override in overrides)
+    overridden = tuple(f"{key}." for key in keys_of(overrides))
     cfg[CHOSEN] = [key for key in CHANGED if f"agent.algorithm.{key}.".startswith(overridden)]
     saved = nested(read_settings(folder)).get("agent", {}).get("algorithm", {})
     present = flattened(asdict(parse_train_cfg(cfg).algorithm))
@@ -132,7 +133,7 @@ def check_source(source: Path | None, experiment: Experiment) -> Path | None:
     elif is_ensembles(saved):
         check_same_network(saved, parse_train_cfg(experiment.train_cfg))
     check_task_fits(saved, experiment)
-    check_warm_start(experiment)
+    check_warm_start(path, experiment)
     return path
 
 

@@ -1,4 +1,4 @@
-"""Starts a new run from ``--checkpoint``. An override for something that the checkpoint also holds takes its place."""
+"""Starts a new run from ``--checkpoint``. A changed setting takes the place of what the checkpoint holds for it."""
 
 from __future__ import annotations
 
@@ -11,18 +11,24 @@ from rsl_rl.modules import GaussianDistribution
 from isaaclab_sapg.baselines.stock import Stock
 from isaaclab_sapg.ensemble.config.classes import find_callable
 from isaaclab_sapg.runner.runner import Runner
+from isaaclab_sapg.runs.description import read_origin, read_settings
+from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
 from .experiment import Experiment
+from .overrides import keys_of
 
 _RATE, _NOISE = "agent.algorithm.learning_rate", "agent.actor.distribution_cfg.init_std"
 _CURRICULUM = ("env.curriculum.initial_tolerance", "env.scene.terrain.max_init_terrain_level")
 _FIRST_WEIGHTS = ("agent.actor.zero_init_bias", "agent.critic.zero_init_bias")
 
 
-def check_warm_start(experiment: Experiment) -> None:
+def check_warm_start(source: Path, experiment: Experiment) -> None:
     """Refuse an override that the checkpoint's weights would undo."""
-    keys, distribution = _overridden(experiment), experiment.train_cfg["actor"].get("distribution_cfg") or {}
+    keys, distribution = (
+        changed_settings(source, experiment),
+        experiment.train_cfg["actor"].get("distribution_cfg") or {},
+    )
     if _NOISE in keys and find_callable(_NOISE, distribution["class_name"]).update is not GaussianDistribution.update:
         raise InputError(f"{_NOISE} has no effect with --checkpoint: this network computes its noise. Leave it out.")
     for key in keys.intersection(_FIRST_WEIGHTS):
@@ -31,7 +37,7 @@ def check_warm_start(experiment: Experiment) -> None:
 
 def warm_start(runner: Runner, source: Path, experiment: Experiment) -> None:
     """Load all but the counters, which start at 0."""
-    keys, cfg, alg = _overridden(experiment), experiment.train_cfg, runner.alg
+    keys, cfg, alg = changed_settings(source, experiment), experiment.train_cfg, runner.alg
     rate = alg.learning_rate
     wanted = dict.fromkeys(("actor", "critic", "optimizer"), True) | {"curriculum": keys.isdisjoint(_CURRICULUM)}
     runner.load(str(source), wanted)
@@ -42,8 +48,11 @@ def warm_start(runner: Runner, source: Path, experiment: Experiment) -> None:
         _set_noise(actor.distribution, cfg["actor"]["distribution_cfg"]["init_std"])
 
 
-def _overridden(experiment: Experiment) -> set[str]:
-    return {override.partition("=")[0] for override in experiment.overrides}
+def changed_settings(source: Path, experiment: Experiment) -> set[str]:
+    """Return the overrides' keys, and the rate and noise if the config class has changed them since that run."""
+    then, now = read_settings(source.parent), flattened({"agent": experiment.train_cfg})
+    edited = {key for key in (_RATE, _NOISE) if key in then and then[key] != now.get(key, then[key])}
+    return experiment.overridden | edited - keys_of(getattr(read_origin(source.parent), "overrides", ()))
 
 
 @torch.no_grad()

@@ -19,12 +19,12 @@ from tensordict import TensorDict
 from isaaclab_sapg import distributed
 from isaaclab_sapg.baselines.stock import Stock
 from isaaclab_sapg.ensemble.algorithm import Ensemble
-from isaaclab_sapg.ensemble.config.convert import check_runner_cfg, is_ensemble
+from isaaclab_sapg.ensemble.config.convert import is_ensemble, runner_counts
 from isaaclab_sapg.ensemble.interface import check_observations, per_environment
 from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
-from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked
+from isaaclab_sapg.runs.folder import PID, explaining_write_errors, locked
 from isaaclab_sapg.runs.history import History
 from isaaclab_sapg.validation import InputError, check_range
 
@@ -41,11 +41,9 @@ class Runner(OnPolicyRunner):
 
     def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
         log_dir = None if log_dir is None else str(log_dir)
-        check_runner_cfg(train_cfg, is_saved=log_dir is not None)
-        # rsl_rl writes into the config, and into its obs_groups.
-        super().__init__(
-            env, {**train_cfg, "obs_groups": dict(train_cfg.get("obs_groups") or {})}, log_dir, str(device)
-        )
+        cfg = {**train_cfg, **runner_counts(train_cfg, is_saved=log_dir is not None)}
+        cfg["obs_groups"] = dict(cfg.get("obs_groups") or {})  # rsl_rl writes into the config, and into these.
+        super().__init__(env, cfg, log_dir, str(device))
         if not isinstance(self.alg, Learner):
             self.alg = Stock(self.alg, env, self.cfg, self.device)
         self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
@@ -121,13 +119,13 @@ class Runner(OnPolicyRunner):
         """Write a checkpoint atomically. ``infos`` may hold tensors and plain values."""
         states = None if self.is_distributed else [rank_state(self.alg, self.env)]  # One rank may call this alone.
         file, history = Path(path).resolve(), self._history
-        is_here = history is not None and file.parent == history.folder.resolve()
-        if history and is_here and file in checkpoints(file.parent) and not history.owns(file):
-            with locked(history.folder):
-                history.make_way(self.alg.iteration)
+        if history and file.parent == history.folder.resolve():
+            history.claim(file, self.alg.iteration)
+        else:
+            history = None
         checkpoint = self._checkpoint(states) | {"infos": infos}
         write_checkpoint(checkpoint, file)
-        if history and is_here:
+        if history:
             history.wrote(file, checkpoint)
         self.logger.save_model(path, self.current_learning_iteration)
 

@@ -12,7 +12,7 @@ from typing import Any
 from isaaclab_sapg.validation import InputError
 
 from .checkpoints import read_checkpoint
-from .folder import BEST, EVENT_FILES, checkpoints, number_of
+from .folder import BEST, EVENT_FILES, checkpoints, locked, number_of
 
 EARLIER = "earlier"
 """``earlier_1``, ``earlier_2`` and so on hold what a later run in the same folder would have overwritten or hidden."""
@@ -43,6 +43,12 @@ class History:
         is_here = any(path.samefile(file) for file in self._files())
         self._own = {_identity(file) for file in self._files() if is_here and _iteration(file) <= checkpoint["iter"]}
         self._log_sizes = _log_sizes(checkpoint) if is_here else {}
+
+    def claim(self, path: Path, iteration: int) -> None:
+        """Make way if writing to ``path`` would overwrite another run's numbered checkpoint."""
+        if path in checkpoints(path.parent) and not self.owns(path):
+            with locked(self.folder):
+                self.make_way(iteration)
 
     def make_way(self, iteration: int) -> None:
         """Move aside what is not the past of a learner that has completed so many iterations, and say so."""

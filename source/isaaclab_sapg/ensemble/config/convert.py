@@ -96,7 +96,7 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
         cfg[CHOSEN] = chosen
     # The algorithm checks once per iteration, also for infinities, and names the environment.
     cfg["check_for_nan"] = False
-    return cfg
+    return cfg | runner_counts(cfg, is_saved=False)
 
 
 def _with_builtin_containers(value: Any) -> Any:
@@ -123,7 +123,7 @@ def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
     algorithm = parse_algorithm(cfg["algorithm"])
     if not is_ensemble({"algorithm": {"class_name": algorithm.class_name}}):
         raise InputError(f"algorithm.class_name must name a subclass of Ensemble, not {algorithm.class_name}.")
-    check_runner_cfg(cfg, is_saved=False)
+    runner_counts(cfg, is_saved=False)
     if cfg.get("torch_compile_mode") is not None:
         check_choice("torch_compile_mode", cfg["torch_compile_mode"], COMPILE_MODES)
     if algorithm.shared_trunk:
@@ -135,14 +135,16 @@ def parse_train_cfg(cfg: dict[str, Any]) -> TrainCfg:
     return parsed
 
 
-def check_runner_cfg(cfg: Mapping[str, Any], is_saved: bool) -> None:
-    """Check the keys that a runner reads. Only one that saves needs an interval for that."""
+def runner_counts(cfg: Mapping[str, Any], is_saved: bool) -> dict[str, int]:
+    """Return the keys that a runner reads, checked and as whole numbers. Only one that saves needs an interval."""
+    counts = {}
     for key, is_needed in {"num_steps_per_env": True, "save_interval": is_saved, "keep_last": False}.items():
-        if is_needed and cfg.get(key) is None:
-            raise InputError(f"The training config has no '{key}'. Add it, as a whole number.")
         if cfg.get(key) is not None:
-            check_range(key, cfg[key], least=1)
-            as_type(key, cfg[key], int)
+            counts[key] = as_type(key, cfg[key], int)
+            check_range(key, counts[key], least=1)
+        elif is_needed:
+            raise InputError(f"The training config has no '{key}'. Add it, as a whole number.")
+    return counts
 
 
 def check_same_observations(obs_groups: Mapping[str, list[str]]) -> None:

@@ -24,7 +24,7 @@ def check_legacy_keys(cfg: Mapping[str, Any], prefix: str = "") -> None:
     """
     if cfg.get("policy") and not cfg.get("actor"):
         raise InputError(f"The config has a 'policy' entry, and rsl_rl 5 needs 'actor' and 'critic'. {CONVERSION}")
-    if cfg.get("empirical_normalization") is True and not (cfg.get("actor") or {}).get("obs_normalization", True):
+    if cfg.get("empirical_normalization") is True and not (cfg.get("actor") or {}).get("obs_normalization"):
         raise InputError(
             f"{prefix}empirical_normalization has no effect. Set {prefix}actor.obs_normalization, and the critic's."
         )
