@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .versions import check_rsl_rl
+
 if TYPE_CHECKING:
     from .ensemble.algorithm import Ensemble
     from .ensemble.config.convert import to_ensemble
@@ -25,4 +27,5 @@ def __getattr__(name: str) -> Any:
     # Every isaaclab command imports this package to register its tasks, and should not pay for torch.
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    check_rsl_rl()
     return getattr(import_module(_MODULES[name], __name__), name)

@@ -13,8 +13,11 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from .figures import STYLE, draw
+from .figures import draw
+from .findings import findings
 from .groups import Comparison
+from .latex import latex_table
+from .look import STYLE, Look
 from .runs import Run
 from .tables import run_rows, write_tables
 
@@ -23,19 +26,20 @@ def files_folder(page: Path) -> Path:
     return page.with_name(f"{page.stem}_files")
 
 
-def write_report(runs: list[Run], comparisons: list[Comparison], page: Path) -> None:
+def write_report(runs: list[Run], comparisons: list[Comparison], page: Path, look: Look) -> None:
     """Write the page and its files."""
     folder = files_folder(page)
     folder.mkdir(parents=True, exist_ok=True)
     write_tables(runs, comparisons, folder)
+    (folder / "summary.tex").write_text(latex_table(comparisons, look), encoding="utf-8")
     taken: set[str] = set()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page's own text has such names whole.
-        sections = [(comparison, list(_save_figures(comparison, folder, taken))) for comparison in comparisons]
+        sections = [(comparison, list(_save_figures(comparison, look, folder, taken))) for comparison in comparisons]
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters["number"] = _number
+    templates.filters |= {"number": _number, "findings": findings, "named": look.name}
     html = templates.get_template("page.html").render(
         title=page.stem,
         sections=sections,
@@ -46,14 +50,14 @@ def write_report(runs: list[Run], comparisons: list[Comparison], page: Path) -> 
     page.write_text(html, encoding="utf-8")
 
 
-def _save_figures(comparison: Comparison, folder: Path, taken: set[str]) -> Iterator[dict[str, Any]]:
-    for plot in draw(comparison):
+def _save_figures(comparison: Comparison, look: Look, folder: Path, taken: set[str]) -> Iterator[dict[str, Any]]:
+    for plot in draw(comparison, look):
         stem = re.sub(r"[^\w.]+", "_", f"{comparison.task} {plot.name}", flags=re.ASCII).strip("_.")[:150]
         while stem in taken:
             stem += "_"
         taken.add(stem)
         for suffix in ("png", "pdf"):
-            plot.figure.savefig(folder / f"{stem}.{suffix}", dpi=130)
+            plot.figure.savefig(folder / f"{stem}.{suffix}", dpi=200)
         picture = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
         yield {"caption": plot.caption, "group": plot.group, "picture": picture}
 

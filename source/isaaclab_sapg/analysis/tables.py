@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from .figures import thinned
+from .curves import thinned
 from .groups import Comparison
 from .runs import ESS, RATIO_DEVIATION, Run
 

@@ -8,6 +8,7 @@ import warnings
 from importlib import import_module
 
 from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
+from isaaclab_sapg.versions import VersionError, check_rsl_rl
 
 COMMANDS = {
     "train": "Train an ensemble on a task.",
@@ -43,10 +44,11 @@ def main(argv: list[str] | None = None) -> int:
             # A spinning thread holds the core that its partner waits for, as soon as any other program wants one too.
             # OpenMP reads this once, when torch is imported.
             os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        check_rsl_rl()
         import_module(f"{__name__}.{command}").run(arguments)
-    except (InputError, *RUN_ERRORS) as error:
+    except (InputError, VersionError, *RUN_ERRORS) as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return 1 if isinstance(error, RUN_ERRORS) else 2
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _LEFT_OUT_OF_A_LIGHT_INSTALL:
             raise

@@ -8,10 +8,11 @@ import json
 import math
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from isaaclab_sapg.launch.replay import Replay, require_writable
 from isaaclab_sapg.runs.folder import EVALUATIONS, explaining_write_errors, write_atomically
+from isaaclab_sapg.runs.locating import find_checkpoints
 from isaaclab_sapg.validation import InputError, check_range
 
 from .arguments import Parser, add_simulation_flags, count
@@ -19,13 +20,15 @@ from .arguments import Parser, add_simulation_flags, count
 if TYPE_CHECKING:
     import torch
 
+    from isaaclab_sapg.launch.experiment import Experiment
+
 _MAX_DEFAULT_ENVS = 1024
 _MAX_FILMED = 16
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = Parser("evaluate", "Score trained policies on a fixed number of whole episodes in every environment.")
-    parser.add_argument("--checkpoint", default="latest", help="A checkpoint file, a run folder, or latest (default).")
+    parser.add_argument("--checkpoint", default="latest", help="A file, a run, a folder of runs, pretrained or latest.")
     parser.add_argument("--policy_id", default="0", help="One policy, several such as 0,2,5, or all (0, the leader).")
     parser.add_argument("--episodes", type=count, default=1, help="Episodes per environment (1).")
     parser.add_argument(
@@ -42,62 +45,83 @@ def parse(argv: list[str]) -> argparse.Namespace:
     return args
 
 
+class Job(NamedTuple):
+    """One checkpoint to score. It is read again when its turn comes, because a sweep's may not all fit into memory."""
+
+    path: Path
+    experiment: Experiment
+    policy_ids: list[int]
+
+
 def run(argv: list[str]) -> None:
     args = parse(argv)
-    replay = Replay.open(args)
+    found = find_checkpoints(args.checkpoint, args.task)
+    if len(found) > 1 and args.output:
+        raise InputError(f"--output names one file, and there are {len(found)} runs. Leave it out, or name one run.")
+    by_scene: dict[str, list[Job]] = {}
+    for job in (_checked_job(args, path) for path in found):
+        scene = job.experiment.task, job.experiment.env_cfg.to_dict(), job.experiment.train_cfg["clip_actions"]
+        by_scene.setdefault(repr(scene), []).append(job)
+
+    from isaaclab_sapg.launch.simulation import simulate
+
+    for jobs in by_scene.values():
+        with simulate(jobs[0].experiment, args, None) as env:
+            print(f"[INFO] {args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.")
+            for job in jobs:
+                print(f"[INFO] Scoring {job.path}", flush=True)
+                _evaluate(env, job, args)
+
+
+def _checked_job(args: argparse.Namespace, found: Path) -> Job:
+    replay = Replay.open(args, found)
     policy_ids = _policy_ids(args, replay)
     experiment = replay.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
-    env_cfg = experiment.env_cfg
-    has_tolerance = hasattr(getattr(env_cfg, "curriculum", None), "initial_tolerance")
-    if args.tolerance is not None and not has_tolerance:
+    if args.tolerance is not None and not _has_tolerance(experiment.env_cfg):
         raise InputError(f"{experiment.task} has no success tolerance to set. Leave --tolerance out.")
+    require_writable(args.output.parent if args.output else replay.path.parent / EVALUATIONS, "Pass another --output.")
+    return Job(replay.path, experiment, policy_ids)
 
+
+def _has_tolerance(env_cfg: Any) -> bool:
+    return hasattr(getattr(env_cfg, "curriculum", None), "initial_tolerance")
+
+
+def _evaluate(env: Any, job: Job, args: argparse.Namespace) -> None:
     from isaaclab_sapg.ensemble.env_hooks import load_curriculum_state
-    from isaaclab_sapg.launch.simulation import recorder_cfg, simulate
+    from isaaclab_sapg.launch.simulation import recorder_cfg
     from isaaclab_sapg.runner.scoring import score_episodes
     from isaaclab_sapg.video.clips import filming, side_by_side
 
+    replay, experiment, env_cfg = Replay.open(args, job.path), job.experiment, job.experiment.env_cfg
     video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
-    output = args.output or _unused_name(replay.path.parent / EVALUATIONS, replay.path.stem)
-    require_writable(output.parent, "Pass another --output.")
+    output = args.output or _unused_name(job.path.parent / EVALUATIONS, job.path.stem)
     metric = getattr(env_cfg, "metric", "return")
-    record: dict[str, Any] = {"checkpoint": str(replay.path), "task": experiment.task, "metric": metric}
+    record: dict[str, Any] = {"checkpoint": str(job.path), "task": experiment.task, "metric": metric}
     record |= {"num_envs": env_cfg.scene.num_envs, "episodes": args.episodes, "seed": env_cfg.seed}
     record |= {"overrides": experiment.overrides, "added_overrides": sorted(args.overrides)}
     record |= {"stochastic": args.stochastic, "tolerance": None, "policies": {}}
-    clips = {}
-
-    with simulate(experiment, args, None) as env:
-        runner, task = replay.runner(env, experiment), env.unwrapped
-        print(
-            f"[INFO] {args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.", flush=True
-        )
-        for policy_id in policy_ids:
-            load_curriculum_state(env, replay.checkpoint["curriculum"])
-            if has_tolerance:
-                record["tolerance"] = task.curriculum.fix(args.tolerance)
-            env.seed(env_cfg.seed)  # Every policy meets the same first states.
-            env.reset()
-            policy = runner.get_inference_policy(env.device, policy_id)
-            label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
-            clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
-            with (
-                filming(task, clip, video.video_length, video.frame_stride)
-                if video
-                else nullcontext(bool) as after_step
-            ):
-                episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
-            record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
-            print(
-                f"{label:<18}"
-                + "  ".join(_describe(name, results[name]) for name in sorted(results, key=metric.__ne__))
-            )
-            with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.
-                write_atomically(output, json.dumps(record, indent=1, allow_nan=False).encode())
-        if video and len(clips) > 1:
-            side_by_side(clips, output.with_suffix(".mp4"))
-        at = f" at a tolerance of {record['tolerance']:.3g} m" if has_tolerance else ""
-        print(f"[INFO] Wrote the results{at} to {output}" + ", and the clips beside it" * args.video)
+    runner, task, clips = replay.runner(env, experiment), env.unwrapped, {}
+    for policy_id in job.policy_ids:
+        load_curriculum_state(env, replay.checkpoint["curriculum"])
+        if _has_tolerance(env_cfg):
+            record["tolerance"] = task.curriculum.fix(args.tolerance)
+        env.seed(env_cfg.seed)  # Every policy meets the same first states, and the same pushes.
+        task.common_step_counter = 0
+        env.reset()
+        policy = runner.get_inference_policy(env.device, policy_id)
+        label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
+        clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
+        with filming(task, clip, video.video_length, video.frame_stride) if video else nullcontext(bool) as after_step:
+            episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
+        record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
+        print(f"{label:<18}" + "  ".join(_describe(name, results[name]) for name in sorted(results, key=metric.__ne__)))
+        with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.
+            write_atomically(output, json.dumps(record, indent=1, allow_nan=False).encode())
+    if video and len(clips) > 1:
+        side_by_side(clips, output.with_suffix(".mp4"))
+    at = f" at a tolerance of {record['tolerance']:.3g} m" if _has_tolerance(env_cfg) else ""
+    print(f"[INFO] Wrote the results{at} to {output}" + ", and the clips beside it" * args.video, flush=True)
 
 
 def summarize(table: torch.Tensor) -> dict[str, Any]:

@@ -18,7 +18,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser = Parser(
         "play", "Run one trained policy with its mean actions, and export it for TorchScript, ONNX and rsl_rl."
     )
-    parser.add_argument("--checkpoint", default="latest", help="A checkpoint file, a run folder, or latest (default).")
+    parser.add_argument(
+        "--checkpoint", default="latest", help="A checkpoint file, a run folder, pretrained, or latest (default)."
+    )
     parser.add_argument("--policy_id", type=int, default=0, help="Which policy to run (0, the leader).")
     parser.add_argument("--num_steps", type=count, help="Stop after this many control steps.")
     parser.add_argument("--real-time", action="store_true", help="Run no faster than real time.")

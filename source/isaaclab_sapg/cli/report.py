@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
+import argparse
 from pathlib import Path
 
-from isaaclab_sapg.validation import InputError, check_choice, suggest
+from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
 from .arguments import Parser
 
 
-def run(argv: list[str]) -> None:
+def inches(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, text.split(","))
+        for side in (width, height):
+            check_range("it", side, least=1.5, most=30)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be WIDTH,HEIGHT in inches from 1.5 to 30, not '{text}'") from None
+    return width, height
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
     parser = Parser("report", "Compare runs on one page. Needs no simulator.", "FOLDER ... [options]")
     parser.add_argument("folders", type=Path, nargs="+", help="Run folders, or folders with runs anywhere below.")
     parser.add_argument("--output", type=Path, default=Path("report.html"), help="The page (report.html).")
     parser.add_argument("--metric", help="A leader's metric such as lifted, or any logged tag. By default the task's.")
     parser.add_argument("--evaluated", action="store_true", help="Score runs by 'evaluate' in place of their logs.")
+    parser.add_argument("--size", type=inches, default="3.5,2.4", help="A figure's WIDTH,HEIGHT in inches (3.5,2.4).")
+    parser.add_argument("--smooth", type=float, default=0.0, help="Average curves over this share of a run (0).")
+    parser.add_argument(
+        "--label", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help="Rename a group, task or axis."
+    )
     args = parser.parse(argv)
+    check_range("--smooth", args.smooth, least=0, most=1)
     if args.overrides:
         raise InputError(f"Unexpected argument '{args.overrides[0]}'. Name all folders together.")
     if args.output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output must name an .html file, not {args.output}.")
+    return args
+
+
+def run(argv: list[str]) -> None:
+    args = parse(argv)
 
     # These imports take seconds, which --help and a mistyped flag should not wait for.
     from isaaclab_sapg.analysis.evaluations import use_evaluations
+    from isaaclab_sapg.analysis.figures import labels_of
+    from isaaclab_sapg.analysis.findings import findings
     from isaaclab_sapg.analysis.groups import compare
+    from isaaclab_sapg.analysis.look import Look
     from isaaclab_sapg.analysis.page import files_folder, write_report
     from isaaclab_sapg.analysis.runs import find_runs
 
@@ -39,8 +64,14 @@ def run(argv: list[str]) -> None:
             tag.removeprefix("Ensemble/leader_") for run in runs for tag, values in run.logs.scalars.items() if values
         }
         raise InputError(f"No run logs '{args.metric}'. {suggest(args.metric, sorted(known))}")
+    comparisons, look = compare(runs, args.metric), Look(args.size, args.smooth, dict(args.label))
+    for old in look.labels:
+        check_choice("--label", old, dict.fromkeys(label for each in comparisons for label in labels_of(each)))
+    for comparison in comparisons:
+        if len({look.name(group.label) for group in comparison.groups}) < len(comparison.groups):
+            raise InputError(f"--label gives two groups of {comparison.task} the same name. Choose different ones.")
     try:
-        write_report(runs, compare(runs, args.metric), args.output)
+        write_report(runs, comparisons, args.output, look)
     except OSError as error:
         raise InputError(
             f"Cannot write {error.filename or args.output}: {error.strerror}. Pass another --output."
@@ -48,4 +79,8 @@ def run(argv: list[str]) -> None:
     for run in runs:
         if run.damage or not run.is_finished or run.evaluated == {}:
             print(f"[WARNING] {run.name} is {run.status}.")
+    for comparison in comparisons:
+        for group in comparison.groups:
+            for sentence in findings(group):
+                print(f"[WARNING] {group.label} on {comparison.task}: {sentence}")
     print(f"[INFO] Wrote {args.output} for {len(runs)} run(s), with figures and tables in {files_folder(args.output)}")

@@ -25,7 +25,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--max_iterations", type=count, help="The run's whole budget in iterations.")
     budget.add_argument("--max_env_steps", type=count, help="The budget in steps of all environments, such as 2e10.")
-    parser.add_argument("--checkpoint", help="Start a new run from this file or run folder, ours or rsl_rl's.")
+    parser.add_argument("--checkpoint", help="Start a new run from this file or run folder, or pretrained.")
     parser.add_argument("--run_dir", type=Path, help="Put the run in exactly this folder, or resume the one there.")
     parser.add_argument("--keep_last", type=count, help="Keep only this many checkpoints besides the best.")
     parser.add_argument("--ignore_memory", action="store_true", help="Start although the run seems too large to fit.")
@@ -33,6 +33,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--experiment_name", help="The run's parent folder under logs/rsl_rl.")
     parser.add_argument("--run_name", help="A suffix for the run folder's name.")
     parser.add_argument("--logger", choices=("tensorboard", "wandb", "neptune"), help="Where curves go.")
+    parser.add_argument("--console", choices=("line", "table"), help="A line an iteration, or rsl_rl's table too.")
     parser.add_argument("--log_project_name", help="The W&B or Neptune project.")
     if stale := {word.partition("=")[0] for word in argv} & {"--resume", "--load_run", "--load_checkpoint"}:
         raise InputError(f"There is no flag {min(stale)}. {RESUMING}")
@@ -46,7 +47,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise InputError(f"--algo {args.algo} contradicts --agent {args.agent}. Pass only one of them.")
     args.algo = args.algo or implied
     check_choice("--algo", args.algo or DEFAULT_ALGORITHM, ALGO_CHOICES)
-    where = ("run_dir", "device", "distributed", "ignore_memory")
+    where = ("run_dir", "device", "distributed", "ignore_memory", "console")
     args.request = {key: value for key, value in vars(args).items() if key not in where}
     return args
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from tensordict import TensorDictBase
 
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.validation import InputError, check_choice
 
 
 def check_observations(obs: Any, groups: Any = ()) -> None:
@@ -20,6 +21,22 @@ def check_observations(obs: Any, groups: Any = ()) -> None:
     for name in groups:
         if name in obs.keys() and obs[name].dtype == torch.float64 != torch.get_default_dtype():  # noqa: SIM118
             raise InputError(f"The observation group '{name}' is float64, and the networks are not. Return .float().")
+
+
+def check_groups_exist(obs: TensorDictBase, obs_groups: Mapping[str, Sequence[str]]) -> None:
+    for role, names in obs_groups.items():
+        for name in names:
+            check_choice(f"obs_groups.{role}", name, obs.keys())
+
+
+def warn_of_unread_groups(obs: TensorDictBase, obs_groups: Mapping[str, Sequence[str]]) -> None:
+    """``obs_groups`` has the groups of every model that there is."""
+    for name in sorted(set(obs.keys()).difference(*obs_groups.values())):
+        print(
+            f"[WARNING] No model reads the observation group '{name}'. To give it to the critic, set"
+            f" obs_groups.critic to [{', '.join([*obs_groups['critic'], name])}].",
+            flush=True,
+        )
 
 
 def per_environment(name: str, values: Any, num_envs: int) -> torch.Tensor:

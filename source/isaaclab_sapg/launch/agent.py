@@ -76,6 +76,9 @@ def make_train_cfg(
             if algo != before and "agent.experiment_name" not in settings:
                 cfg["experiment_name"] = f"{cfg['experiment_name'].removesuffix(f'_{before}')}_{algo}"
         algo = algo or algorithm_with(flattened(cfg["algorithm"]))
+        if _parts_the_trunk(cfg, settings):
+            print("[INFO] The critic reads other groups than the actor, so it gets a trunk of its own.")
+            cfg["algorithm"]["shared_trunk"] = False
         cfg["algorithm"] = merged(cfg["algorithm"], chosen)
         check_choices_apply(algo, parse_train_cfg(cfg).algorithm, flattened(chosen))
     else:
@@ -85,6 +88,13 @@ def make_train_cfg(
             cfg["experiment_name"] += f"_{algo}"
     _check(cfg, settings)
     return algo, cfg
+
+
+def _parts_the_trunk(cfg: dict[str, Any], settings: dict[str, str]) -> bool:
+    """Whether an override asks for a privileged critic, and none keeps the config's shared trunk."""
+    if f"{_ALGORITHM}shared_trunk" in settings or not any(key.startswith("agent.obs_groups") for key in settings):
+        return False
+    return cfg["algorithm"].get("shared_trunk") and cfg["obs_groups"].get("actor") != cfg["obs_groups"].get("critic")
 
 
 def _check(cfg: dict[str, Any], settings: dict[str, str]) -> None:

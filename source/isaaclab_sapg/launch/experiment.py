@@ -20,7 +20,6 @@ from isaaclab_tasks.utils.hydra import collect_presets
 import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
 from isaaclab_sapg.devices import check_device, resolve_device
 from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
-from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
 from .agent import make_train_cfg
@@ -46,6 +45,10 @@ class Experiment:
     train_cfg: dict[str, Any]
     notice: str | None
     """A line for the user about a choice made for them."""
+
+    @property
+    def is_built_in(self) -> bool:
+        return _is_built_in(self.task)
 
     @property
     def overridden(self) -> set[str]:
@@ -90,7 +93,7 @@ def load_experiment(
     _check_env(env_cfg)
     check_native_mujoco(env_cfg)
     is_tuned = agent == f"rsl_rl_{algo or DEFAULT_ALGORITHM}_cfg_entry_point"
-    algo, train_cfg = make_train_cfg(agent_cfg, algo, is_tuned, agent_settings, device, _obs_groups(env_cfg))
+    algo, train_cfg = make_train_cfg(agent_cfg, algo, is_tuned, agent_settings, device, _obs_groups(task, env_cfg))
     return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
 
 
@@ -176,9 +179,14 @@ def _check_env(env_cfg: Any) -> None:
         validate(env_cfg)
 
 
-def _obs_groups(env_cfg: Any) -> list[str] | None:
+def _is_built_in(task: str) -> bool:
+    """Whether the environment is one of this package's classes. A subclass may observe anything."""
+    return str(gym.spec(task).entry_point).startswith("isaaclab_sapg.")
+
+
+def _obs_groups(task: str, env_cfg: Any) -> list[str] | None:
     """Only the environment knows its groups for certain, but its config tells in the two usual cases."""
-    if isinstance(env_cfg, TaskEnvCfg):
+    if _is_built_in(task):
         return ["policy"]
     if isinstance(env_cfg, ManagerBasedRLEnvCfg):
         return [name for name, group in to_dict(env_cfg.observations).items() if group is not None]

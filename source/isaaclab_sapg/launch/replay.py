@@ -30,13 +30,14 @@ class Replay:
     origin: Origin
 
     @classmethod
-    def open(cls, args: argparse.Namespace) -> Replay:
+    def open(cls, args: argparse.Namespace, found: Path | None = None) -> Replay:
+        """``found`` stands in for what ``--checkpoint`` means."""
         for override in args.overrides:
             if override.startswith("agent."):
                 raise InputError(
                     f"{override} cannot apply: the checkpoint defines the agent. Override only env.* keys."
                 )
-        found = find_checkpoint(args.checkpoint, args.task)
+        found = found or find_checkpoint(args.checkpoint, args.task)
         run = found if found.is_dir() else found.parent
         origin = read_origin(run)
         path, checkpoint = open_checkpoint(found)

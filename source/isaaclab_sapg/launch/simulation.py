@@ -24,7 +24,6 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.distributed import world_size
 from isaaclab_sapg.physics.physx import prepare_physx
-from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range
 from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE
 
@@ -59,7 +58,7 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
 def check_task_fits(checkpoint: dict[str, Any], experiment: Experiment) -> None:
     """Refuse another task's checkpoint early. Other tasks than ours reveal their sizes only once they run."""
     cfg, sizes = experiment.env_cfg, (checkpoint["num_observations"], checkpoint["num_actions"])
-    if isinstance(cfg, TaskEnvCfg) and None not in sizes and sizes != (cfg.observation_space, cfg.action_space):
+    if experiment.is_built_in and None not in sizes and sizes != (cfg.observation_space, cfg.action_space):
         raise InputError(
             f"The checkpoint is for {sizes[0]} observations and {sizes[1]} actions, and {experiment.task} has"
             f" {cfg.observation_space} and {cfg.action_space}. Pass the --task that it was trained on."

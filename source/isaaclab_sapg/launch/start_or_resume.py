@@ -89,7 +89,7 @@ def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: in
     num_envs, num_steps = experiment.env_cfg.scene.num_envs, cfg["num_steps_per_env"]
     if args.max_env_steps is not None:
         cfg["max_iterations"] = math.ceil(args.max_env_steps / (world_size * num_envs * num_steps))
-    for key in ("max_iterations", "keep_last", "experiment_name", "run_name", "logger"):
+    for key in ("max_iterations", "keep_last", "experiment_name", "run_name", "logger", "console"):
         if getattr(args, key) is not None:
             cfg[key] = getattr(args, key)
     if args.log_project_name:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import json
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +25,15 @@ def write_jit(policy: Any, path: Path, clip: float | None) -> None:
     write_atomically(path, torch.jit.script(_clipped(policy.as_jit().cpu(), clip)).save_to_buffer())
 
 
-def write_onnx(policy: Any, path: Path, clip: float | None, verbose: bool) -> None:
+def write_onnx(policy: Any, path: Path, metadata: dict[str, Any], verbose: bool) -> None:
     """Write what rsl_rl does, but with the weights inside. It leaves them in a second file, which is easily lost."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    model = _clipped(policy.as_onnx(verbose=verbose).cpu(), clip).eval()
+    options = {"verbose": verbose} if inspect.signature(policy.as_onnx).parameters else {}  # Gone in rsl_rl 5.5.2.
+    model = _clipped(policy.as_onnx(**options).cpu(), metadata["clip_actions"]).eval()
     names = {"input_names": model.input_names, "output_names": model.output_names}
-    torch.onnx.export(
-        model, model.get_dummy_inputs(), path, opset_version=18, verbose=verbose, external_data=False, **names
-    )
+    program: Any = torch.onnx.export(model, model.get_dummy_inputs(), opset_version=18, verbose=verbose, **names)
+    program.model.metadata_props.update({key: json.dumps(value) for key, value in metadata.items()})
+    write_atomically(path, program.model_proto.SerializeToString())
 
 
 def _clipped(model: Any, clip: float | None) -> Any:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import errno
 import io
 import math
 import re
 from collections import deque
 from collections.abc import Iterator
-from datetime import timedelta
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ from torch.utils.tensorboard import SummaryWriter
 from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.metrics.report import Report
 from isaaclab_sapg.runs.folder import mark_logs
+
+from .console import Console
 
 _WANDB_WRITER = "isaaclab_sapg.runner.wandb_writer:ResumingWandbWriter"
 _WANDB_NAMES = ("WandbLogWriter", _WANDB_WRITER, "isaaclab_sapg.ensemble.wandb_writer:ResumingWandbWriter")
@@ -44,22 +46,25 @@ class EnsembleLogger(Logger):
     def __init__(self, alg: Learner, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._alg = alg
-        self._time_before, self._unlogged = 0.0, set[str]()
+        self._unlogged = set[str]()
+        steps = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size
+        self._console = Console(self.cfg.get("console", "line"), steps)
         self._wandb_id: str | None = None
         self._steps_to_settle = 0
         self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
 
     def init_logging_writer(self) -> None:
-        self._time_before = self.tot_time
         choice = self.cfg.get("logger")
         if choice == "wandb":
             choice = {"class_name": "WandbLogWriter", "project_name": self.cfg.get("wandb_project")}
         if isinstance(choice, dict) and choice["class_name"] in _WANDB_NAMES:
             names = wandb_names(Path(self.log_dir or ""), self.cfg.get("run_name"))
             self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id, **names}
+        kept = copy.copy(self.cfg.get("logger", "tensorboard"))
         super().init_logging_writer()
+        self.cfg["logger"] = kept  # rsl_rl 5.4 takes the class's name out of it, and knows W&B by that name alone.
         if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run"):
-            self._wandb_id = self.writer.run.id
+            self._wandb_id, self.logger_type = self.writer.run.id, "WandbLogWriter"
 
     def stop_logging_writer(self) -> None:
         if isinstance(self.writer, SummaryWriter):
@@ -107,13 +112,12 @@ class EnsembleLogger(Logger):
             return
         report = self._alg.report
         self.ep_extras = [{key: x for key, x in log.items() if self._is_number(key, x)} for log in self.ep_extras]
-        with self._never_fatal("The curves"), contextlib.redirect_stdout(io.StringIO()):
+        with self._never_fatal("The curves"), contextlib.redirect_stdout(io.StringIO()) as table:
             super().log(it, start_it, total_it, collect_time, learn_time, **kwargs)
             self._write_details(report, it)
         self.ep_extras.clear()
-        time_left = (self.tot_time - self._time_before) / (it + 1 - start_it) * (total_it - it - 1)
-        speed = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size / (collect_time + learn_time)
-        print(progress_line(report, it + 1, total_it, speed, time_left), flush=True)
+        seconds, noise = collect_time + learn_time, kwargs["action_std"].mean().item()
+        self._console.show(table.getvalue(), report, it + 1, total_it, seconds, self.lenbuffer, noise)
 
     def save_model(self, path: str, it: int) -> None:
         with self._never_fatal("The checkpoint's upload"):
@@ -184,17 +188,6 @@ def wandb_names(folder: Path, run_name: str | None) -> dict[str, str | None]:
     group = "/".join(folder.parts[-3:-1]) if re.fullmatch(r"seed_\d+", folder.name) else None
     name = f"{group}/{folder.name}" if group else folder.name
     return {"name": name if (run_name or "") in name else f"{name}_{run_name}", "group": group}
-
-
-def progress_line(report: Report, done: int, total: int, speed: float, seconds_left: float) -> str:
-    """Return the console's line for one iteration."""
-    results = "  ".join(
-        f"{name} {means[0]:.2f}" for name, means in report.per_policy.items() if not math.isnan(means[0])
-    )
-    return (
-        f"iteration {done:>{len(str(total))}}/{total} | {report.scalars['Ensemble/env_steps']:,} steps | {speed:,.0f}/s"
-        f" | {timedelta(seconds=round(seconds_left))} left | leader: {results or 'no whole episode yet'}"
-    )
 
 
 def heat_map(matrix: torch.Tensor) -> torch.Tensor:

@@ -19,8 +19,13 @@ from tensordict import TensorDict
 from isaaclab_sapg import distributed
 from isaaclab_sapg.baselines.stock import Stock
 from isaaclab_sapg.ensemble.algorithm import Ensemble
-from isaaclab_sapg.ensemble.config.convert import is_ensemble, runner_counts
-from isaaclab_sapg.ensemble.interface import check_observations, per_environment
+from isaaclab_sapg.ensemble.config.convert import is_ensemble, runner_counts, with_builtin_containers
+from isaaclab_sapg.ensemble.interface import (
+    check_groups_exist,
+    check_observations,
+    per_environment,
+    warn_of_unread_groups,
+)
 from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
@@ -31,6 +36,7 @@ from isaaclab_sapg.validation import InputError, check_range
 from . import exports, signals
 from .keeper import Keeper
 from .logger import EnsembleLogger
+from .metadata import action_clip, policy_metadata
 from .resume import keep_former_defaults, load_rank_state, rank_state, reopen
 
 
@@ -42,9 +48,12 @@ class Runner(OnPolicyRunner):
     def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
         log_dir = None if log_dir is None else str(log_dir)
         cfg = {**train_cfg, **runner_counts(train_cfg, is_saved=log_dir is not None)}
-        cfg["obs_groups"] = dict(cfg.get("obs_groups") or {})  # rsl_rl writes into the config, and into these.
+        cfg = with_builtin_containers(cfg | {"obs_groups": cfg.get("obs_groups") or {}})  # rsl_rl writes into them.
+        if not is_ensemble(cfg):
+            check_groups_exist(env.get_observations(), cfg["obs_groups"])
         super().__init__(env, cfg, log_dir, str(device))
         if not isinstance(self.alg, Learner):
+            warn_of_unread_groups(self.alg.storage.observations, self.cfg["obs_groups"])
             self.alg = Stock(self.alg, env, self.cfg, self.device)
         self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
         """The run folder, on the rank that writes it."""
@@ -150,23 +159,21 @@ class Runner(OnPolicyRunner):
 
     def export_policy_to_jit(self, path: str, filename: str = "policy.pt", policy_id: int = LEADER) -> None:
         """Write one policy as TorchScript."""
-        exports.write_jit(self.alg.get_policy(policy_id), Path(path, filename), self._action_clip())
+        exports.write_jit(self.alg.get_policy(policy_id), Path(path, filename), action_clip(self.env, self.cfg))
 
     def export_policy_to_onnx(
         self, path: str, filename: str = "policy.onnx", verbose: bool = False, policy_id: int = LEADER
     ) -> None:
-        """Write one policy as one ONNX file."""
-        exports.write_onnx(self.alg.get_policy(policy_id), Path(path, filename), self._action_clip(), verbose)
+        """Write one policy as one ONNX file, with what the environment tells of its joints, inputs and outputs."""
+        groups = getattr(self.alg, "obs_groups", self.cfg["obs_groups"])["actor"]
+        metadata = policy_metadata(self.env, self.cfg, groups)
+        exports.write_onnx(self.alg.get_policy(policy_id), Path(path, filename), metadata, verbose)
 
     def export_policy_to_rsl_rl(self, path: str, filename: str = "policy_rsl_rl.pt", policy_id: int = LEADER) -> None:
         """Write one policy and its value function as a checkpoint that rsl_rl loads without this package."""
         checkpoint = self.alg.save_as_stock(policy_id)
-        checkpoint["infos"]["clip_actions"] = self._action_clip()
+        checkpoint["infos"]["clip_actions"] = action_clip(self.env, self.cfg)
         exports.write_stock(checkpoint | {"iter": 0}, Path(path, filename))
-
-    def _action_clip(self) -> float | None:
-        """Return the bound that the environment's wrapper puts on actions, which an exported policy has to keep."""
-        return getattr(self.env, "clip_actions", self.cfg.get("clip_actions"))
 
     def _longest_episode(self) -> int:
         return int(torch.as_tensor(self.env.max_episode_length).max())

@@ -11,6 +11,7 @@ from isaaclab_sapg.validation import InputError, suggest
 
 from .description import MANIFEST, read_origin, read_settings
 from .folder import checkpoints
+from .pretrained import unpack
 from .revisions import correction_notice
 
 LOG_ROOT = Path("logs", "rsl_rl")
@@ -50,6 +51,8 @@ def find_checkpoint(text: str, task: str | None) -> Path:
                 " --checkpoint with a run folder."
             )
         return max(files, key=lambda file: file.stat().st_mtime).parent.resolve()
+    if text == "pretrained" and not path.exists():
+        return unpack(task)
     if path.is_dir():
         if checkpoints(path):
             return path.resolve()
@@ -61,6 +64,18 @@ def find_checkpoint(text: str, task: str | None) -> Path:
         hint = suggest(path, neighbours) if neighbours else "Pass a run folder, a file in one, or 'latest'."
         raise InputError(f"There is no checkpoint {path}. {hint}")
     return path.resolve()
+
+
+def find_checkpoints(text: str, task: str | None) -> list[Path]:
+    """Return what :func:`find_checkpoint` does, or all the runs in a folder of runs, such as a sweep's."""
+    path = Path(text).expanduser()
+    if path.is_dir() and not checkpoints(path):
+        runs = sorted(file.parent.resolve() for file in path.rglob(MANIFEST) if checkpoints(file.parent))
+        if chosen := [run for run in runs if task in (None, getattr(read_origin(run), "task", None))]:
+            return chosen
+        if runs:
+            raise InputError(f"{path} holds no run of {task}. Leave --task out to take all its runs.")
+    return [find_checkpoint(text, task)]
 
 
 def open_checkpoint(found: Path) -> tuple[Path, dict[str, Any]]:

@@ -1,5 +1,38 @@
-"""Registers the tasks with Gymnasium. Every ``isaaclab`` command imports this, so it loads no task code."""
+"""Registers the tasks with Gymnasium, and offers what a task of the user's is made of.
+
+Every ``isaaclab`` command imports this, so it loads no task code until a name is asked for.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from . import anymal, franka, humanoid, in_hand, kuka, parkour
+from .common.registration import register_task
 
-__all__ = ["anymal", "franka", "humanoid", "in_hand", "kuka", "parkour"]
+if TYPE_CHECKING:
+    from .common.agent_cfg import Agents, Settings
+    from .common.env import TaskEnv
+    from .common.env_cfg import TaskEnvCfg
+    from .common.helpers import floored
+    from .common.terms import Action, Term
+
+__all__ = ["Action", "Agents", "Settings", "TaskEnv", "TaskEnvCfg", "Term", "floored", "register_task"]
+__all__ += ["anymal", "franka", "humanoid", "in_hand", "kuka", "parkour"]
+
+_MODULES = {
+    "Action": "terms",
+    "Agents": "agent_cfg",
+    "Settings": "agent_cfg",
+    "TaskEnv": "env",
+    "TaskEnvCfg": "env_cfg",
+    "Term": "terms",
+    "floored": "helpers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".common.{_MODULES[name]}", __name__), name)

@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from isaaclab_sapg.analysis.figures import STYLE
+from isaaclab_sapg.analysis.look import STYLE
 from isaaclab_sapg.analysis.statistics import mean_estimate
 
 from .studies import Scores

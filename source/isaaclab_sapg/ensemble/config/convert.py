@@ -83,7 +83,7 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
         raise InputError(
             "Expected an rsl_rl training dict with an 'algorithm' entry. Call to_dict() on a config class."
         )
-    cfg = copy.deepcopy(_with_builtin_containers(ppo_cfg))
+    cfg = copy.deepcopy(with_builtin_containers(ppo_cfg))
     if is_ensemble(cfg):
         raise InputError("This config is already an ensemble's. Convert the PPO config, or edit cfg['algorithm'].")
     cfg["algorithm"] = translated(cfg["algorithm"], _algorithm_class(cfg))
@@ -99,11 +99,11 @@ def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **set
     return cfg | runner_counts(cfg, is_saved=False)
 
 
-def _with_builtin_containers(value: Any) -> Any:
+def with_builtin_containers(value: Any) -> Any:
     """OmegaConf's are neither dicts nor lists, and refuse the classes and tuples that a config may come to hold."""
     if isinstance(value, Mapping):
-        return {key: _with_builtin_containers(item) for key, item in value.items()}
-    return list(map(_with_builtin_containers, value)) if isinstance(value, MutableSequence) else value
+        return {key: with_builtin_containers(item) for key, item in value.items()}
+    return list(map(with_builtin_containers, value)) if isinstance(value, MutableSequence) else value
 
 
 def as_algorithm(algorithm: Mapping[str, Any], algo: str) -> dict[str, Any]:

@@ -14,8 +14,8 @@ CHANGED = ("value_target", "aggregation.clip", "advantage_shift")
 
 
 def completed(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a run's flattened algorithm settings, with the key for a rule that had none when it was saved."""
-    return {"advantage_shift": _former_shift(saved), **saved}
+    """Return a run's flattened algorithm settings, with the keys that did not exist yet when it was saved."""
+    return {"advantage_shift": _former_shift(saved), "scouting.strength": 0.0, "scouting.stall": 0.2, **saved}
 
 
 def kept_defaults(saved: Mapping[str, Any], present: Mapping[str, Any], chosen: Collection[str]) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from rsl_rl.utils import resolve_optimizer
-from rsl_rl.utils.utils import reduce_gradients_in_buckets
+from rsl_rl import utils
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from isaaclab_sapg.distributed import averaged, world_size
 from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
@@ -31,8 +31,13 @@ def adapted_rate(rate: torch.Tensor, kl: torch.Tensor, desired_kl: float, floor:
 
 def average_gradients(parameters: Iterable[torch.nn.Parameter], cfg: AlgorithmCfg) -> None:
     """Replace the gradients by their mean over all ranks."""
-    if world_size() > 1:
-        reduce_gradients_in_buckets(parameters, world_size(), cfg.grad_reduce_bucket_mb)
+    if world_size() == 1:
+        return
+    if hasattr(utils, "reduce_gradients_in_buckets"):
+        utils.reduce_gradients_in_buckets(parameters, world_size(), cfg.grad_reduce_bucket_mb)
+    else:  # rsl_rl 5.4 has no buckets.
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        vector_to_parameters(averaged(parameters_to_vector(gradients)), gradients)
 
 
 class Trainer:
@@ -49,7 +54,7 @@ class Trainer:
         self._device_type = torch.device(device).type
         # Only these forms of the optimisers take the rate as a tensor without reading it back.
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
-        self.optimizer = resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
+        self.optimizer = utils.resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
         self.optimizer.param_groups[0]["lr"] = self.rate
         self._optimizers: list[torch.optim.Optimizer] = []
         self._parameters: list[torch.nn.Parameter] = []

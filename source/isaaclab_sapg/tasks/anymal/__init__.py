@@ -1,5 +1,5 @@
 """ANYmal C on flat ground."""
 
-from isaaclab_sapg.tasks.common.registration import register_task
+from isaaclab_sapg.tasks.common.registration import register_own
 
-register_task("Anymal", __name__, "AnymalEnv")
+register_own("Anymal", __name__, "AnymalEnv")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from isaaclab.utils.math import sample_uniform
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import floored, place, set_joints, weighted
+from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
 from isaaclab_sapg.video.markers import Marker, arrow
 
 from .env_cfg import AnymalEnvCfg
@@ -50,22 +50,27 @@ class AnymalEnv(TaskEnv):
         targets = self.robot.data.default_joint_pos.torch + self.cfg.action_scale * actions
         self.robot.actuators.target_command.set_position_index(value=targets)
 
+    def _describe_actions(self) -> dict[str, Action]:
+        stance = self.robot.data.default_joint_pos.torch[0]
+        return {"legs": Action("joint_position", self.cfg.action_scale, stance, self.robot.joint_names)}
+
     def _score_step(self, diverged: torch.Tensor) -> Score:
         velocity = torch.cat((mdp.base_lin_vel(self)[:, :2], mdp.base_ang_vel(self)[:, 2:]), dim=1)
         terms = reward_terms(self.cfg, velocity, self.command, mdp.joint_effort(self))
         forces = self.scene["contacts"].data.net_normal_forces_w.torch.norm(dim=-1)
         return terms, (forces > self.cfg.max_contact_force).any(dim=1), self.timed_out
 
-    def _observe(self) -> Sequence[torch.Tensor]:
-        return (
-            2 * mdp.base_lin_vel(self),
-            0.25 * mdp.base_ang_vel(self),
-            mdp.projected_gravity(self),
-            self.command * self._command_scale,
-            mdp.joint_pos_rel(self),
-            0.05 * mdp.joint_vel(self),
-            self.actions,
-        )
+    def _observe(self) -> Observations:
+        policy: Group = {
+            "base_lin_vel": Term(mdp.base_lin_vel(self), 2.0),
+            "base_ang_vel": Term(mdp.base_ang_vel(self), 0.25),
+            "projected_gravity": mdp.projected_gravity(self),
+            "command": Term(self.command, self._command_scale),
+            "joint_pos_rel": mdp.joint_pos_rel(self),
+            "joint_vel": Term(mdp.joint_vel(self), 0.05),
+            "last_action": self.actions,
+        }
+        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -65,6 +65,9 @@ class Agents:
     cpu: Mapping[str, Any]
     """What ``presets=cpu`` changes in each, and its ``iterations`` and ``init_std``."""
     clip_actions: float = 1.0
+    actor_groups: tuple[str, ...] = ("policy",)
+    critic_groups: tuple[str, ...] = ("policy",)
+    """The observation groups that each reads. They share a trunk only if these are the same."""
 
 
 @configclass
@@ -108,7 +111,7 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     """Return the config of the task with this name, such as ``TwoArmReorient``, for one value of ``--algo``."""
     paper: Settings = getattr(agents, _PAPER_ROWS[_family(algo)])
     changes = dict(agents.cpu)
-    iterations, init_std = changes.pop("iterations"), changes.pop("init_std", 1.0)
+    iterations, init_std = changes.pop("iterations", 1500), changes.pop("init_std", 1.0)
     small = replace(paper, **{"discriminator_dims": (256, 128), **changes})
 
     network: dict[str, Any] = {"hidden_dims": sized(list(paper.hidden_dims), list(small.hidden_dims))}
@@ -120,14 +123,17 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
         network |= {"activation": "elu", "obs_normalization": True}
         network |= {"rnn_type": "lstm", "rnn_num_layers": 1} if paper.lstm else {}
     gaussian = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=sized(1.0, init_std), std_type="log")
-    algorithm = _stock_cfg if algo == STOCK else partial(_algorithm_cfg, algo)
+    groups = {"actor": list(agents.actor_groups), "critic": list(agents.critic_groups)}
+    shared_trunk = groups["actor"] == groups["critic"]
+    algorithm = _stock_cfg if algo == STOCK else partial(_algorithm_cfg, algo, shared_trunk=shared_trunk)
     return EnsembleRunnerCfg(
-        experiment_name=f"{re.sub('(?<=.)(?=[A-Z])', '_', task).lower()}_{algo}",
+        experiment_name=f"{re.sub('(?<=[^_])(?=[A-Z])', '_', task).lower()}_{algo}",
         num_steps_per_env=sized(paper.horizon, small.horizon),
         max_iterations=sized(math.ceil(paper.env_steps / PAPER_ENVS / paper.horizon), iterations),
         save_interval=sized(500, 50),
         init_at_random_ep_len=sized(False, True),
         clip_actions=agents.clip_actions,
+        obs_groups=groups,
         actor=model(**network, distribution_cfg=gaussian),
         critic=model(**network),
         algorithm=sized(algorithm(paper, is_paper=True), algorithm(small, is_paper=False)),
@@ -146,7 +152,7 @@ def _stock_cfg(row: Settings, is_paper: bool) -> RslRlPpoAlgorithmCfg:
     return RslRlPpoAlgorithmCfg(**shared | {"schedule": "adaptive"})
 
 
-def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
+def _algorithm_cfg(algo: str, row: Settings, is_paper: bool, shared_trunk: bool = False) -> AlgorithmCfg:
     family = _family(algo)
     values = merged(
         ALGORITHMS[family],
@@ -163,7 +169,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool) -> AlgorithmCfg:
             "entropy_scale": 0.0 if family == "ppo" else row.entropy_scale,
             "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
             "value_normalization": True,
-            "shared_trunk": True,
+            "shared_trunk": shared_trunk,
             "advantage_shift": "nothing" if is_paper else "all",
             "micro_batch_size": row.micro_batch_size,
         },

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import sys
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -19,6 +18,7 @@ from isaaclab_sapg.video.cfg import MIRROR_SOURCE
 from isaaclab_sapg.video.recorder import MirrorRecorder
 
 from .env_cfg import TaskEnvCfg
+from .terms import Action, Observations, describe_actions, describe_observations, joined
 
 logger = logging.getLogger(__name__)
 
@@ -69,18 +69,32 @@ class TaskEnv(DirectRLEnv):
         self._is_fresh = torch.ones_like(self.has_finished)
         self._reward_sums: torch.Tensor | None = None
         self._warned: set[str] = set()
+        self._terms: Observations = {}
+        """The last observation."""
 
     @abstractmethod
     def _command(self, actions: torch.Tensor) -> None:
         """Set the actuators' targets for this control step. ``self.actions`` still holds the step before's."""
 
     @abstractmethod
-    def _observe(self) -> Sequence[torch.Tensor]:
-        """Return the parts of the observation, each with the environments as its first axis."""
+    def _observe(self) -> Observations:
+        """Return the groups of terms, such as ``{"policy": {"joint_pos": ..., "joint_vel": Term(..., 0.05)}}``."""
 
     @abstractmethod
     def _score_step(self, diverged: torch.Tensor) -> Score:
         """Return the reward terms, the terminations and the time-outs of the step just simulated."""
+
+    def _describe_actions(self) -> dict[str, Action]:
+        """Return what :meth:`_command` does with the action's parts, in their order. Only exports read it."""
+        return {}
+
+    def export_metadata(self) -> dict[str, Any]:
+        """Return what an exported policy says of this task, besides its joints."""
+        return {
+            "observations": describe_observations(self._terms, self.cfg.clip_observations),
+            "actions": describe_actions(self._describe_actions()),
+            "clip_actions": self.cfg.clip_actions,
+        }
 
     def step(self, action: torch.Tensor) -> VecEnvStepReturn:
         # rsl_rl's logger keeps every step's dict until the iteration ends, so each step needs its own.
@@ -112,11 +126,16 @@ class TaskEnv(DirectRLEnv):
         """Targets and forces last until they are set again, so a physics step needs nothing new."""
 
     def _get_observations(self) -> dict[str, torch.Tensor]:
-        obs, limit = (
-            torch.cat([part.reshape(self.num_envs, -1) for part in self._observe()], dim=1),
-            self.cfg.clip_observations,
-        )
-        return {"policy": obs if limit is None else obs.clamp(-limit, limit)}
+        is_first, terms, limit = not self._terms, self._observe(), self.cfg.clip_observations
+        if not isinstance(terms, dict):  # Version 0.1's tasks returned the policy's parts without names.
+            terms = {"policy": {f"part_{index}": part for index, part in enumerate(terms)}}
+        self._terms, obs = terms, {name: joined(group) for name, group in terms.items()}
+        if is_first and "policy" in obs and (size := obs["policy"].shape[1]) != self.cfg.observation_space:
+            print(
+                f"[WARNING] The policy group has {size} entries, and env.observation_space says"
+                f" {self.cfg.observation_space}. Correct that: other libraries size their networks by it."
+            )
+        return obs if limit is None else {name: group.clamp(-limit, limit) for name, group in obs.items()}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -16,7 +16,8 @@ def weighted(terms: dict[str, torch.Tensor], weights: Any, scale: float = 1.0) -
 
 
 def floored(terms: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Add the reward term that keeps the sum of ``terms`` from going below zero."""
+    """Add the reward term that keeps the sum of ``terms`` from going below zero, or renew it."""
+    terms = {name: term for name, term in terms.items() if name != "floor"}
     return {**terms, "floor": -torch.stack(list(terms.values())).sum(0).clamp(max=0)}
 
 

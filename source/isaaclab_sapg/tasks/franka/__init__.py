@@ -1,6 +1,6 @@
 """The Franka cube tasks."""
 
-from isaaclab_sapg.tasks.common.registration import register_task
+from isaaclab_sapg.tasks.common.registration import register_own
 
-register_task("FrankaStack", __name__, "FrankaEnv")
-register_task("FrankaPush", __name__, "FrankaEnv")
+register_own("FrankaStack", __name__, "FrankaEnv")
+register_own("FrankaPush", __name__, "FrankaEnv")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from isaaclab.utils.math import quat_from_euler_xyz, sample_uniform, wrap_to_pi
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, place, set_joints
+from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball
 
 from .env_cfg import FrankaPushEnvCfg, FrankaStackEnvCfg
@@ -83,6 +83,9 @@ class FrankaEnv(TaskEnv):
         closed, opened = data.joint_pos_limits.torch.unbind(-1)  # The arm's drives are off, so it ignores these.
         commands.set_position_index(value=torch.where(actions[:, 6:] >= 0, opened, closed))
 
+    def _describe_actions(self) -> dict[str, Action]:
+        return {"arm": Action("hand_pose_offset", self._max_offset), "gripper": Action("open_unless_negative", 1.0)}
+
     def _score_step(self, diverged: torch.Tensor) -> Score:
         if isinstance(self.cfg, FrankaStackEnvCfg):
             terms, succeeded, terminated = stack_rule(self.cfg, self.measure())
@@ -92,16 +95,17 @@ class FrankaEnv(TaskEnv):
         self.extras["episode_metrics"] = {"success_rate": (succeeded & ~diverged).float()}
         return terms, terminated, self.timed_out & ~terminated
 
-    def _observe(self) -> Sequence[torch.Tensor]:
+    def _observe(self) -> Observations:
         now = self.measure()
-        return (
-            self.object.data.root_link_quat_w.torch,
-            now.cube,
-            now.target - now.cube,
-            now.hand[:, 0],
-            self.robot.data.body_link_quat_w.torch[:, self._hand],
-            self.robot.data.joint_pos.torch[:, _FINGERS],
-        )
+        policy: Group = {
+            "cube_quat": self.object.data.root_link_quat_w.torch,
+            "cube_pos": now.cube,
+            "cube_to_target": now.target - now.cube,
+            "hand_pos": now.hand[:, 0],
+            "hand_quat": self.robot.data.body_link_quat_w.torch[:, self._hand],
+            "finger_pos": self.robot.data.joint_pos.torch[:, _FINGERS],
+        }
+        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -1,6 +1,6 @@
 """The humanoid tasks."""
 
-from isaaclab_sapg.tasks.common.registration import register_task
+from isaaclab_sapg.tasks.common.registration import register_own
 
-register_task("Humanoid", __name__, "HumanoidEnv")
-register_task("HumanoidRun", __name__, "HumanoidRunEnv")
+register_own("Humanoid", __name__, "HumanoidEnv")
+register_own("HumanoidRun", __name__, "HumanoidRunEnv")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from isaaclab_sapg.robots.humanoid import HUMANOID
 from isaaclab_sapg.robots.kinematics import touches_itself
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, place, set_joints
+from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
 
 from .env_cfg import HumanoidBaseCfg, HumanoidEnvCfg, HumanoidRunEnvCfg
 from .rewards import Stride, humanoid_terms, run_reward
@@ -34,6 +34,9 @@ class _TorqueDriven(TaskEnv):
 
     def _command(self, actions: torch.Tensor) -> None:
         self.robot.actuators.target_command.set_effort_index(value=self.gears * actions)
+
+    def _describe_actions(self) -> dict[str, Action]:
+        return {"joints": Action("joint_effort", self.gears, 0.0, self.robot.joint_names)}
 
 
 class HumanoidEnv(_TorqueDriven):
@@ -67,22 +70,24 @@ class HumanoidEnv(_TorqueDriven):
         )
         return humanoid_terms(self.cfg, now, self.gears), now.fell, self.timed_out
 
-    def _observe(self) -> Sequence[torch.Tensor]:
+    def _observe(self) -> Observations:
         sensed = self.scene["wrenches"].data
-        return (
-            mdp.base_pos_z(self),
-            mdp.base_lin_vel(self),
-            0.25 * mdp.base_ang_vel(self),
-            walking.base_yaw_roll(self),
-            walking.base_angle_to_target(self, self.cfg.target),
-            walking.base_up_proj(self),
-            walking.base_heading_proj(self, self.cfg.target),
-            mdp.joint_pos_limit_normalized(self),
-            0.1 * mdp.joint_vel(self),
-            0.01 * self.unless_fresh(mdp.joint_effort(self)),
-            0.01 * self.unless_fresh(torch.cat((sensed.force.torch, sensed.torque.torch), dim=-1)[:, self._feet]),
-            self.actions,
-        )
+        wrenches = torch.cat((sensed.force.torch, sensed.torque.torch), dim=-1)[:, self._feet]
+        policy: Group = {
+            "base_height": mdp.base_pos_z(self),
+            "base_lin_vel": mdp.base_lin_vel(self),
+            "base_ang_vel": Term(mdp.base_ang_vel(self), 0.25),
+            "base_yaw_roll": walking.base_yaw_roll(self),
+            "base_angle_to_target": walking.base_angle_to_target(self, self.cfg.target),
+            "base_up_proj": walking.base_up_proj(self),
+            "base_heading_proj": walking.base_heading_proj(self, self.cfg.target),
+            "joint_pos_normalized": mdp.joint_pos_limit_normalized(self),
+            "joint_vel": Term(mdp.joint_vel(self), 0.1),
+            "joint_effort": Term(self.unless_fresh(mdp.joint_effort(self)), 0.01),
+            "foot_wrenches": Term(self.unless_fresh(wrenches), 0.01),
+            "last_action": self.actions,
+        }
+        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
@@ -118,19 +123,20 @@ class HumanoidRunEnv(_TorqueDriven):
         reward = run_reward(self.cfg, self._head_height(), upright, speed, self.actions)
         return {"run": reward}, torch.zeros_like(diverged), self.timed_out
 
-    def _observe(self) -> Sequence[torch.Tensor]:
+    def _observe(self) -> Observations:
         data = self.robot.data
         offsets = data.body_link_pos_w.torch[:, self._extremities] - data.root_link_pos_w.torch[:, None]
-        return (
-            mdp.joint_pos(self),
-            self._head_height(),
-            quat_apply_inverse(data.root_link_quat_w.torch[:, None].expand(-1, 4, -1), offsets),
-            -mdp.projected_gravity(self),
-            self._center_velocity(),
-            data.root_link_lin_vel_w.torch,
-            mdp.base_ang_vel(self),
-            mdp.joint_vel(self),
-        )
+        policy: Group = {
+            "joint_pos": mdp.joint_pos(self),
+            "head_height": self._head_height(),
+            "extremities": quat_apply_inverse(data.root_link_quat_w.torch[:, None].expand(-1, 4, -1), offsets),
+            "base_up": -mdp.projected_gravity(self),
+            "center_of_mass_vel": self._center_velocity(),
+            "base_lin_vel_world": data.root_link_lin_vel_w.torch,
+            "base_ang_vel": mdp.base_ang_vel(self),
+            "joint_vel": mdp.joint_vel(self),
+        }
+        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

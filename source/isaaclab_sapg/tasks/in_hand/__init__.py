@@ -1,6 +1,6 @@
 """In-hand cube reorientation."""
 
-from isaaclab_sapg.tasks.common.registration import register_task
+from isaaclab_sapg.tasks.common.registration import register_own
 
-register_task("ShadowHand", __name__, "InHandEnv")
-register_task("AllegroHand", __name__, "InHandEnv")
+register_own("ShadowHand", __name__, "InHandEnv")
+register_own("AllegroHand", __name__, "InHandEnv")

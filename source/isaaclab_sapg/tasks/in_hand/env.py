@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -19,6 +18,7 @@ from isaaclab_tasks.core.reorient.utils import randomize_rotation
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, limit_spin, place, set_joints, weighted
+from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
 from isaaclab_sapg.video.markers import Marker, face_patches, goal_box
 
 from .env_cfg import InHandEnvCfg
@@ -75,6 +75,11 @@ class InHandEnv(TaskEnv):
         )
         limit_spin(self.object, self.cfg.max_object_spin)
 
+    def _describe_actions(self) -> dict[str, Action]:
+        lower, upper = self._lower[0, self._motors], self._upper[0, self._motors]
+        names = [self.robot.joint_names[index] for index in self._motors.tolist()]
+        return {"hand": Action("joint_position", (upper - lower) / 2, (upper + lower) / 2, names)}
+
     def _score_step(self, diverged: torch.Tensor) -> Score:
         pose = self._from_origin(self.object.data.root_link_pose_w.torch)
         distance = (pose[:, :3] - self.goal_pose[:, :3]).norm(dim=1)
@@ -87,27 +92,25 @@ class InHandEnv(TaskEnv):
         self.extras["episode_metrics"] = {"successes": self.successes.clone()}
         return reward_terms(self.cfg, distance, angle, self.actions), distance >= self.cfg.fall_distance, self.timed_out
 
-    def _observe(self) -> Sequence[torch.Tensor]:
+    def _observe(self) -> Observations:
         robot, cube = self.robot.data, self.object.data
-        parts = [
-            scale_transform(robot.joint_pos.torch, self._lower, self._upper),
-            0.2 * robot.joint_vel.torch,
-            10 * self.unless_fresh(mdp.joint_effort(self)),
-            self._from_origin(cube.root_link_pose_w.torch),
-            cube.root_com_lin_vel_w.torch,
-            0.2 * cube.root_com_ang_vel_w.torch,
-            self.goal_pose,
-            quat_mul(cube.root_link_quat_w.torch, quat_conjugate(self.goal_pose[:, 3:])),
-        ]
+        policy: Group = {
+            "joint_pos_normalized": scale_transform(robot.joint_pos.torch, self._lower, self._upper),
+            "joint_vel": Term(robot.joint_vel.torch, 0.2),
+            "joint_effort": Term(self.unless_fresh(mdp.joint_effort(self)), 10.0),
+            "cube_pose": self._from_origin(cube.root_link_pose_w.torch),
+            "cube_lin_vel": cube.root_com_lin_vel_w.torch,
+            "cube_ang_vel": Term(cube.root_com_ang_vel_w.torch, 0.2),
+            "goal_pose": self.goal_pose,
+            "goal_to_cube_quat": quat_mul(cube.root_link_quat_w.torch, quat_conjugate(self.goal_pose[:, 3:])),
+        }
         if self._wrenches is not None:
             sensed = self._wrenches.data
             wrenches = torch.cat((sensed.force.torch, sensed.torque.torch), dim=-1)[:, self._tip_sensors]
             poses = self._from_origin(robot.body_link_pose_w.torch[:, self._tips])
-            parts += [
-                torch.cat((poses, robot.body_com_vel_w.torch[:, self._tips]), dim=-1),
-                10 * self.unless_fresh(wrenches),
-            ]
-        return *parts, self.actions
+            policy["fingertip_states"] = torch.cat((poses, robot.body_com_vel_w.torch[:, self._tips]), dim=-1)
+            policy["fingertip_wrenches"] = Term(self.unless_fresh(wrenches), 10.0)
+        return {"policy": policy | {"last_action": self.actions}}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

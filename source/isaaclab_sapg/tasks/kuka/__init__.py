@@ -1,10 +1,10 @@
 """The Allegro-Kuka tasks."""
 
-from isaaclab_sapg.tasks.common.registration import register_task
+from isaaclab_sapg.tasks.common.registration import register_own
 
-register_task("Reorient", __name__, "KukaEnv")
-register_task("Regrasp", __name__, "KukaEnv")
-register_task("Throw", __name__, "KukaEnv")
-register_task("TwoArm-Reorient", __name__, "KukaEnv")
-register_task("TwoArm-Regrasp", __name__, "KukaEnv")
-register_task("TwoArm-Reorient-Obstacle", __name__, "KukaEnv")
+register_own("Reorient", __name__, "KukaEnv")
+register_own("Regrasp", __name__, "KukaEnv")
+register_own("Throw", __name__, "KukaEnv")
+register_own("TwoArm-Reorient", __name__, "KukaEnv")
+register_own("TwoArm-Regrasp", __name__, "KukaEnv")
+register_own("TwoArm-Reorient-Obstacle", __name__, "KukaEnv")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -19,6 +18,7 @@ from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, limit_spin, place, resampled, set_joints
+from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
 
 from .env_cfg import KukaEnvCfg
@@ -158,6 +158,19 @@ class KukaEnv(TaskEnv):
         self.object.permanent_wrench_composer.set_forces_and_torques_index(forces=self.push[:, None])
         limit_spin(self.object, self.cfg.max_object_spin)
 
+    def _describe_actions(self) -> dict[str, Action]:
+        actions, speed = {}, self.cfg.arm_speed
+        for prefix, robot, lowest, highest in zip(
+            ("", "second_robot/"), self.robots, self._lower[0], self._upper[0], strict=False
+        ):
+            for name, part in {"arm": slice(NUM_ARM_JOINTS), "hand": slice(NUM_ARM_JOINTS, None)}.items():
+                lower, upper, joints = lowest[part], highest[part], [prefix + x for x in robot.joint_names[part]]
+                action = Action("joint_position", (upper - lower) / 2, (upper + lower) / 2, joints)
+                if name == "arm" and speed is not None:
+                    action = Action("joint_position_from_target", speed * self.step_dt, 0.0, joints, (lower, upper))
+                actions[prefix + name] = action
+        return actions
+
     def _score_step(self, diverged: torch.Tensor) -> Score:
         cfg, now = self.cfg, self.measure()
         height, finger_distances = now.object_pose[:, 2], now.finger_distances
@@ -193,26 +206,29 @@ class KukaEnv(TaskEnv):
         self._observed_reward[:] = 0.01 * reward
         return reward
 
-    def _observe(self) -> Sequence[torch.Tensor]:
+    def _observe(self) -> Observations:
         now = self.measure()
         records = self.progress.observe(now.goal_distance, now.finger_distances)
-        return (
-            scale_transform(self._joints("joint_pos"), self._lower, self._upper),
-            self._joints("joint_vel"),
-            now.palms,
-            torch.cat((self._hands("body_link_pose_w")[:, :, 0, 3:], self._hands("body_com_vel_w")[:, :, 0]), dim=-1),
-            now.object_pose[:, 3:],
-            self.object.data.root_com_vel_w.torch,
-            now.fingertips - now.palms,
-            now.keypoints[:, None] - now.palms,
-            now.goal_offsets,
-            self.object_scale,
-            records[:, :1],
-            records[:, 1:] if len(self.robots) == 1 else records[:, -1:],  # Two arms do not see the finger records.
-            torch.log1p(self.episode_length_buf / 10),
-            torch.log1p(self.progress.successes),
-            self._observed_reward,
-        )
+        palm_quat, palm_vel = self._hands("body_link_pose_w")[:, :, 0, 3:], self._hands("body_com_vel_w")[:, :, 0]
+        policy: Group = {
+            "joint_pos_normalized": scale_transform(self._joints("joint_pos"), self._lower, self._upper),
+            "joint_vel": self._joints("joint_vel"),
+            "palm_pos": now.palms,
+            "palm_quat_and_vel": torch.cat((palm_quat, palm_vel), dim=-1),
+            "object_quat": now.object_pose[:, 3:],
+            "object_vel": self.object.data.root_com_vel_w.torch,
+            "palm_to_fingertips": now.fingertips - now.palms,
+            "palm_to_keypoints": now.keypoints[:, None] - now.palms,
+            "goal_to_keypoints": now.goal_offsets,
+            "object_scale": self.object_scale,
+            "closest_to_goal": records[:, :1],
+            # Two arms do not see the finger records.
+            "closest_fingers_and_lifted": records[:, 1:] if len(self.robots) == 1 else records[:, -1:],
+            "log_steps": torch.log1p(self.episode_length_buf / 10),
+            "log_successes": torch.log1p(self.progress.successes),
+            "last_reward": self._observed_reward,
+        }
+        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -1,5 +1,5 @@
 """Unitree A1 parkour."""
 
-from isaaclab_sapg.tasks.common.registration import register_task
+from isaaclab_sapg.tasks.common.registration import register_own
 
-register_task("Parkour", __name__, "ParkourEnv")
+register_own("Parkour", __name__, "ParkourEnv")

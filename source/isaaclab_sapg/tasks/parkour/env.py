@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from isaaclab.utils.math import euler_xyz_from_quat, sample_uniform
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, place, resampled, set_joints
+from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term, joined
 from isaaclab_sapg.video.markers import Marker, ball
 
 from .course import Course
@@ -22,7 +22,6 @@ from .tiles import NUM_WAYPOINTS
 _FEET = [f"{leg}_foot" for leg in ("FR", "FL", "RR", "RL")]
 _HISTORY = 10
 _PROPRIOCEPTION = 53
-_HEADING_ERRORS = slice(6, 8)
 _SCAN_INTERVAL = 5
 _NOMINAL_HEIGHT = 0.3
 
@@ -92,6 +91,10 @@ class ParkourEnv(TaskEnv):
             velocity[:, :2].uniform_(-pushes.push_speed, pushes.push_speed)
             self.robot.write_root_velocity_to_sim_index(root_velocity=velocity)
 
+    def _describe_actions(self) -> dict[str, Action]:
+        stance = self.robot.data.default_joint_pos.torch[0]
+        return {"legs": Action("joint_position", self.cfg.action_scale, stance, self.robot.joint_names)}
+
     def _score_step(self, diverged: torch.Tensor) -> Score:
         cfg, data, forces = self.cfg, self.robot.data, self.scene["contacts"].data.net_forces_w.torch
         position = data.root_link_pos_w.torch
@@ -140,8 +143,8 @@ class ParkourEnv(TaskEnv):
         self.extras["fitness"] = share
         self.extras["log"]["Curriculum/terrain_level"] = levels.mean()
 
-    def _observe(self) -> Sequence[torch.Tensor]:
-        data, zero, flat = self.robot.data, torch.zeros_like(self.commanded_speed), self._on_flat.float()
+    def _observe(self) -> Observations:
+        data, zeros, flat = self.robot.data, torch.zeros_like(self._heading_errors), self._on_flat.float()
         position, heading = data.root_link_pos_w.torch[:, None], data.heading_w.torch[:, None]
         refresh = self._is_fresh[:, None] | (self.common_step_counter % _SCAN_INTERVAL == 0)
         points = position[..., :2] + torch.view_as_real(self._scan_points * (1j * heading).exp())
@@ -152,19 +155,29 @@ class ParkourEnv(TaskEnv):
 
         roll, pitch, _ = euler_xyz_from_quat(data.root_link_quat_w.torch)
         foot_forces = self.unless_fresh(self.scene["contacts"].data.net_forces_w.torch[:, self._sensed_feet])
-        parts = (
-            0.25 * mdp.base_ang_vel(self),
-            torch.stack((roll, pitch, *[zero] * 5, self.commanded_speed, 1 - flat, flat), dim=1),
-            mdp.joint_pos_rel(self),
-            0.05 * mdp.joint_vel(self),
-            self.actions,
-            (foot_forces.norm(dim=-1) > FOOT_CONTACT_FORCE).float() - 0.5,
-        )
-        self._history[:, -1] = present = torch.cat(parts, dim=1)
-        self._history[:] = torch.where(self._is_fresh[:, None, None], present[:, None], self._history)
-        present[:, _HEADING_ERRORS] = self._heading_errors
-        velocity = torch.nn.functional.pad(2 * mdp.base_lin_vel(self), (0, 6))
-        return present, self._scan, velocity, self.body_parameters, self._history[:, :-1]
+        present: Group = {
+            "base_ang_vel": Term(mdp.base_ang_vel(self), 0.25),
+            "base_roll_pitch": torch.stack((roll, pitch), dim=1),
+            "zero": zeros[:, 0],
+            "heading_errors": zeros,  # The history leaves them out.
+            "zeros": zeros,
+            "commanded_speed": self.commanded_speed,
+            "on_course_or_flat": torch.stack((1 - flat, flat), dim=1),
+            "joint_pos_rel": mdp.joint_pos_rel(self),
+            "joint_vel": Term(mdp.joint_vel(self), 0.05),
+            "last_action": self.actions,
+            "foot_contacts": (foot_forces.norm(dim=-1) > FOOT_CONTACT_FORCE).float() - 0.5,
+        }
+        self._history[:, -1] = newest = joined(present)
+        self._history[:] = torch.where(self._is_fresh[:, None, None], newest[:, None], self._history)
+        more: Group = {
+            "heading_errors": self._heading_errors,
+            "height_scan": self._scan,
+            "base_lin_vel_padded": Term(torch.nn.functional.pad(mdp.base_lin_vel(self), (0, 6)), 2.0),
+            "body_parameters": self.body_parameters,
+            "history": self._history[:, :-1],
+        }
+        return {"policy": present | more}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
