@@ -9,14 +9,15 @@ import pytest
 from isaaclab_sapg.analysis.events import Logs
 from isaaclab_sapg.analysis.figures import draw
 from isaaclab_sapg.analysis.groups import compare
+from isaaclab_sapg.analysis.look import Look
 from isaaclab_sapg.analysis.runs import Run
 
 
-def official_plot(task, algo, num_policies, steps, tag="Ensemble/leader_successes"):
+def official_plot(task, algo, num_policies, steps, tag="Ensemble/leader_successes", name="official"):
     scalars = defaultdict(dict, {name: dict.fromkeys(range(100), 2.0) for name in ("Perf/total_fps", tag)})
     settings = {"agent.algorithm.num_policies": num_policies, "agent.max_iterations": 100}
     run = Run("run", Path("run"), Logs(scalars=scalars), task, algo, settings, steps // 100)
-    return next((plot for plot in draw(*compare([run], None)) if plot.name == "official"), None)
+    return next((plot for plot in draw(*compare([run], None), Look()) if plot.name == name), None)
 
 
 def legend(plot):
@@ -27,8 +28,9 @@ def legend(plot):
 def test_both_the_run_and_the_official_curves_are_in_view(steps):
     plot = official_plot("Isaac-SAPG-Reorient", "sapg", 6, steps)
     assert legend(plot) == ["sapg", "official PPO", "official SAPG, 6 policies", "official EPO, 64 policies"]
-    assert "Evolutionary Policy Optimization" in plot.caption
-    early, whole = plot.figure.axes
+    first = official_plot("Isaac-SAPG-Reorient", "sapg", 6, steps, name="official early")
+    assert "Evolutionary Policy Optimization" in first.caption
+    (early,), (whole,) = first.figure.axes, plot.figure.axes
     np.testing.assert_array_equal(early.lines[-2].get_xydata(), [(2e8, 0.16), (5e8, 2.33), (1e9, 2.96)])
     assert early.lines[0].get_xdata()[-1] == min(steps, 1e9)
     assert 1e9 <= early.get_xlim()[1] < 1.1e9

@@ -57,7 +57,8 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="module")
 def report(study, tmp_path_factory):
     page = tmp_path_factory.mktemp("out") / "new" / "my report.html"
-    assert main(["report", str(study), str(study / "ppo"), "--output", str(page)]) == 0
+    look = ["--size", "3,2", "--smooth", "0.1", "--label", "sapg", "100% \\ours_"]
+    assert main(["report", str(study), str(study / "ppo"), "--output", str(page), *look]) == 0
     return page
 
 
@@ -107,9 +108,23 @@ def test_the_page_stands_alone_and_names_stay_text(report):
     assert "&lt;script&gt;alert(1)" in html
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', html))
     assert "'" + AWKWARD in table(report, "runs.csv", "run")
+    kinds = "return", "return_time", "ess", "ratios", "kl_ecpo_resumed_10", "lineage_ecpo_resumed"
     figures = {path.name for path in report.parent.glob("*_files/*.png")}
-    assert {f"ToyEnv_{kind}.png" for kind in ("return", "ratios", "kl_ecpo", "lineage_ecpo")} <= figures
+    assert {f"ToyEnv_{kind}.png" for kind in kinds} <= figures
     assert html.count("<img") == len(figures)
+
+
+def test_the_files_suit_a_paper(report):
+    folder = report.with_name("my report_files")
+    pdf = (folder / "ToyEnv_return.pdf").read_bytes()
+    assert (b"/FontFile2" in pdf, b"/Type3" in pdf, b"/MediaBox [ 0 0 216 " in pdf) == (True, False, True)
+    header, row = (
+        line.split(" & ")
+        for line in (folder / "summary.tex").read_text().splitlines()
+        if "ppo" in line or "Scripted" in line
+    )
+    cells = dict(zip(header, row, strict=True))
+    assert (cells["ppo"], cells[r"100\% \textbackslash{}ours\_"]) == (r"$4.4 \pm 0.4$", r"$\mathbf{26.7 \pm 8.3}$")
 
 
 def evaluate(run, name, mean, policy="0", **changes):
@@ -176,6 +191,10 @@ def test_mistakes(study, capsys, tmp_path, monkeypatch):
         (["nowhere"], "no folder nowhere"),
         (["."], "no run below"),
         ([str(study), "--metric", "retrun"], "Did you mean 'return'"),
+        ([str(study), "--label", "sagp", "x"], "Did you mean 'sapg'"),
+        ([str(study), "--label", "sapg", "ppo"], "the same name"),
+        ([str(study), "--size", "3"], "WIDTH,HEIGHT"),
+        ([str(study), "--smooth", "nan"], "--smooth must be"),
         ([str(study), "--evaluated"], "Run 'evaluate"),
         ([str(study), "--output", "model_1.pt"], ".html"),
         ([str(study), "--output", str(study / "junk/run.json/a.html")], "Cannot write"),

@@ -15,7 +15,7 @@ from isaaclab_sapg.cli import main
 from isaaclab_sapg.launch.experiment import load_experiment
 from isaaclab_sapg.launch.warm_start import changed_settings
 from tests.support.cartpole import write_cartpole
-from tests.support.logs import logged
+from tests.support.logs import logged, metadata
 from tests.support.sim import REORIENT
 
 pytestmark = pytest.mark.integration
@@ -91,12 +91,23 @@ def test_a_stock_task_trains_plays_and_exports(task, algo, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     robot = "robot" if task == "Isaac-Cartpole" else "cartpole"
     assets = [f"env.scene.{robot}.spawn.usd_path={write_cartpole(tmp_path / 'cartpole.usda')}", "env.scene.ground=none"]
-    assert main(["train", "--task", task, "--algo", algo, "--num_envs", "64", "--max_iterations", "3", *assets]) == 0
+    if task == "Isaac-Cartpole":
+        assets += [f"env.observations.policy.joint_vel_rel.{key}" for key in ("scale=0.5", "clip=[-3,4]")]
+        assets.append("env.actions.joint_effort.clip={'.*':[-7,8]}")
+    command = ["train", "--task", task, "--algo", algo, "--num_envs", "64", "--max_iterations", "3"]
+    assert main([*command, *assets]) == 0
     (folder,) = tmp_path.glob(f"logs/rsl_rl/*_{algo}/*")
     assert main(["play", *SMALL_VIDEO]) == 0
     assert_moving_colour_clip(folder / "videos/play/clip_model_2_0000.mp4", (640, 480))
     assert torch.jit.load(folder / "exported/policy.pt")(torch.zeros(1, 4)).shape == (1, 1)
-    assert (folder / "exported/policy.onnx").is_file()
+    info = metadata(folder / "exported/policy.onnx")
+    assert (info["task"], info["control_rate"], info["joint_names"]) == (task, 60, ["slider_to_cart", "cart_to_pole"])
+    assert (info["joint_stiffness"], info["joint_damping"]) == ([0, 0], [10, 0])
+    if task == "Isaac-Cartpole":
+        terms = [(term["name"], term["size"], term["scale"], term["clip"]) for term in info["observations"]]
+        assert terms == [("joint_pos_rel", 2, 1, None), ("joint_vel_rel", 2, 0.5, [-3, 4])]
+        effort = {"kind": "joint_effort", "joint_names": ["slider_to_cart"], "scale": 100, "offset": 0}
+        assert info["actions"] == [{"name": "joint_effort", "size": 1, "clip": [[-7], [8]], **effort}]
 
 
 def test_an_asset_that_cannot_be_fetched_is_named(tmp_path, capsys):
@@ -166,3 +177,4 @@ def test_trains_from_an_empty_folder(source, tmp_path, monkeypatch):
     (tmp_path / "empty").mkdir()
     run(*command, *TINY, "--max_iterations", "1", cwd=tmp_path / "empty")
     assert list(tmp_path.glob("empty/logs/rsl_rl/reorient_sapg/*/model_0.pt"))
+    assert source == "checkout" or list(tmp_path.glob("env/lib/*/site-packages/isaaclab_sapg/runs/policies/*/*.pt"))

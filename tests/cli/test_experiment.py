@@ -118,3 +118,15 @@ def test_a_run_folders_last_checkpoint_is_found_by_number(tmp_path):
         "model_20",
         "model_100",
     ]
+
+
+def test_a_privileged_critic_by_override_gets_its_own_trunk():
+    anymal = gym.spec("Isaac-SAPG-Anymal")
+    gym.register("Subclassed", entry_point="mine:Env", kwargs=anymal.kwargs)
+    try:
+        override = ["agent.obs_groups.critic=[policy,critic]"]
+        assert not load_experiment("Subclassed", "sapg", None, override, "cpu").train_cfg["algorithm"]["shared_trunk"]
+        with pytest.raises(ValueError, match="Turn shared_trunk off"):
+            load_experiment("Subclassed", "sapg", None, [*override, "agent.algorithm.shared_trunk=true"], "cpu")
+    finally:
+        del gym.registry["Subclassed"]

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -159,5 +160,19 @@ def test_runs_are_signalled_resumed_and_skipped(file, capfd):
     assert "class_name: PPO" in (stock / "params/agent.yaml").read_text()
     assert main(command) == 0
     assert "2 finished, 0 running, 0 to do" in capfd.readouterr().out
+
+    evaluate = ["evaluate", "--num_envs", "2", "env.episode_length_s=0.2", "--checkpoint"]
+    assert main([*evaluate, command[3]]) == 0
+    assert capfd.readouterr().out.count("Starting the simulator") == 1
+    assert main([*evaluate, str(stock)]) == 0
+    other, together, alone = (
+        json.loads(file.read_text())["policies"]["0"]["return"]["mean"]
+        for run in (ours, stock)
+        for file in sorted(run.glob("evaluations/*"))
+    )
+    assert other != together == pytest.approx(alone, rel=1e-3)
+    assert main([*evaluate, command[3], "--output", "a.json"]) == 2
+    assert main([*evaluate, command[3], "--task", "Isaac-SAPG-Throw"]) == 2
+
     assert main([*command, "num_envs=9"]) == 2
     assert "num_envs was 8 and is now 9" in capfd.readouterr().err

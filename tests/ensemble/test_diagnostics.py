@@ -10,9 +10,10 @@ from torch.distributions import Normal, kl_divergence
 
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.ensemble.metrics.episodes import Episodes
+from isaaclab_sapg.runner.console import Console
 from isaaclab_sapg.runner.logger import heat_map
 from tests.support.reference import Snapshot
-from tests.support.toy import ToyEnv, collect, make_runner
+from tests.support.toy import ToyEnv, collect, make_runner, ppo_cfg
 
 QUICK = {"warmup": 0, "interval": 1, "min_episodes": 1, "spread": 0.0}
 
@@ -91,7 +92,29 @@ def test_128_policies_stay_readable(tmp_path, capsys):
     assert text == f"Generation 1: a child of {birth.parent_a} and {birth.parent_b} replaced {birth.child}."
     line = capsys.readouterr().out.splitlines()[-1]
     assert line.startswith("iteration 2/2 | 4,096 steps")
-    assert line.endswith(f"0:00:00 left | leader: return {runner.alg.report.scalars['Ensemble/leader_return']:.2f}")
+    leader, *followers = runner.alg.report.per_policy["return"]
+    assert line.split(" | ")[3:] == [
+        "0:00:00 left",
+        f"leader: return {leader:.2f}",
+        f"followers: return {min(followers):.2f} to {max(followers):.2f}",
+        f"ess {log.Scalars('Ensemble/ess')[-1].value:.2f}",
+        f"length {log.Scalars('Train/mean_episode_length')[-1].value:.0f}",
+        f"noise {log.Scalars('Policy/mean_std')[-1].value:.2f}",
+    ]
+
+
+def test_the_time_left_leaves_out_the_warm_up():
+    console = Console("line", 1)
+    assert [console.seconds_left(seconds, 10) for seconds in (40, 1, 20, 1, 1)] == [None, 10, 10, 10, 10]
+
+
+def test_rsl_rls_table_is_shown_on_request(tmp_path, capsys):
+    make_runner(base=ppo_cfg() | {"console": "table"}, log_dir=tmp_path).learn(1)
+    output = capsys.readouterr().out
+    assert "Mean surrogate loss:" in output
+    assert "ETA" not in output
+    with pytest.raises(ValueError, match="Did you mean 'table'"):
+        make_runner(base=ppo_cfg() | {"console": "tabel"})
 
 
 def test_heat_map_marks_each_followers_nearest_policy():

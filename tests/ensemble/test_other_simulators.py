@@ -12,6 +12,7 @@ from rsl_rl.runners import OnPolicyRunner
 
 from isaaclab_sapg import EnsembleRunner, to_ensemble
 from isaaclab_sapg.runner.logger import wandb_names
+from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.validation import InputError, TooLargeError
 from tests.support.logs import logged
 from tests.support.toy import ToyEnv, make_runner, plain, ppo_cfg, weights
@@ -193,3 +194,16 @@ def test_exports_clip_actions_as_the_wrapper_did_in_training(network, tmp_path):
 )
 def test_weights_and_biases_can_tell_runs_apart(folder, run_name, expected, tmp_path):
     assert tuple(wandb_names(tmp_path / folder, run_name).values()) == expected
+
+
+@pytest.mark.parametrize("is_stock", [False, True])
+def test_an_unread_group_gets_a_warning_and_an_unknown_one_is_refused(is_stock, capsys):
+    def build(critic):
+        cfg = ppo_cfg() | {"obs_groups": {"actor": ["policy"], "critic": critic}}
+        Runner(ToyEnv(), cfg if is_stock else to_ensemble(cfg))
+        return capsys.readouterr().out
+
+    assert "group 'secret'. To give it to the critic, set obs_groups.critic to [policy, secret]" in build(["policy"])
+    assert "No model reads" not in build(["secret"])
+    with pytest.raises(InputError, match="Did you mean 'secret'"):
+        build(["secert"])

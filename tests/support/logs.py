@@ -1,5 +1,8 @@
 """Reads TensorBoard files record by record, so that no reader's tidying can hide a repeat."""
 
+import json
+
+import onnx
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 
@@ -16,3 +19,8 @@ def logged(folder, tag):
 
 def logged_steps(folder, tag="Loss/value"):
     return [step for step, _ in logged(folder, tag)]
+
+
+def metadata(path):
+    """Return what an ONNX file says of itself."""
+    return {entry.key: json.loads(entry.value) for entry in onnx.load(path).metadata_props}

@@ -1,6 +1,7 @@
 """What must hold for every task. With --all-backends, this is the full matrix."""
 
 import io
+import json
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.runner.metadata import policy_metadata
 from tests.support.robots import PROBE, PUBLIC
 from tests.support.sim import TASKS, place_robot, read, simulated
 from tests.support.toy import plain
@@ -55,6 +57,7 @@ def test_steps_survives_divergence_and_trains(task, physics):
             assert obs["policy"].isfinite().all()
             assert rewards.isfinite().all()
         assert not any(env.fault_counts.values())
+        check_metadata(env)
         if physics != "physx":  # PhysX refuses a state that is not finite.
             check_divergence(env)
         check_training(env, task, metric)
@@ -70,6 +73,28 @@ def check_robot(env, public):
         links = links[[env.robot.body_names.index(name) for name in public["links"]]]
         points = links[:, :3] + Rotation.from_quat(links[:, 3:]).apply(PROBE) - root[:3]
         np.testing.assert_allclose(Rotation.from_quat(root[3:]).inv().apply(points), expected["points"], atol=1e-3)
+
+
+def check_metadata(env):
+    """What an export says of the actions must give the commands that the task really sends."""
+    info = json.loads(json.dumps(policy_metadata(env, {}, ["policy"]), allow_nan=False))
+    assert sum(term["size"] for term in info["observations"]) == env.cfg.observation_space
+    assert info["control_rate"] == round(1 / env.step_dt)
+    robots = [env.scene[name] for name in ("robot", "second_robot") if name in env.scene.articulations]
+
+    def sent(field):
+        return np.concatenate([read(getattr(robot.actuators.target_command, field))[0] for robot in robots])
+
+    before, actions = sent("position"), torch.empty_like(env.actions).uniform_(-1, 1)
+    env._command(actions)
+    for part, a in zip(info["actions"], actions[0].split([part["size"] for part in info["actions"]]), strict=True):
+        joints = [info["joint_names"].index(name) for name in part["joint_names"]]
+        expected = part["offset"] + part["scale"] * read(a)
+        if part["kind"] == "joint_position_from_target":
+            expected = np.clip(before[joints] + expected, *part["clip"])
+        if joints:
+            field = "effort" if part["kind"] == "joint_effort" else "position"
+            np.testing.assert_allclose(sent(field)[joints], expected, atol=1e-4)
 
 
 def check_divergence(env):

@@ -34,6 +34,14 @@ def thinned(curve: np.ndarray, count: int) -> np.ndarray:
     return np.stack([part.mean(axis=1) for part in np.array_split(curve, count, axis=1)], axis=1)
 
 
+def smoothed(points: np.ndarray, share: float) -> np.ndarray:
+    """Return ``[2, points]`` under a moving average. Early outliers go first, or it would spread them."""
+    if share and (limits := value_range(points)):
+        points = points[:, (points[1] >= limits[0]) & (points[1] <= limits[1])]
+    x, y = points
+    return np.stack((x, uniform_filter1d(y, 2 * round(share * len(y) / 2) + 1, mode="nearest")))
+
+
 def curve_panel(
     comparison: Comparison, look: Look, metric: str, label: str, row: int = STEPS, last_step: float = math.inf
 ) -> tuple[Figure, dict[str, Line2D]]:
@@ -48,8 +56,7 @@ def curve_panel(
         for run in group.runs:
             whole = run.curve(metric)
             if (shown := whole[:, whole[STEPS] <= last_step]).size:
-                x, y = thinned(shown, _MAX_POINTS)[[row, -1]]
-                y = uniform_filter1d(y, 2 * round(look.smoothing * len(y) / 2) + 1, mode="nearest")
+                x, y = smoothed(thinned(shown, _MAX_POINTS)[[row, -1]], look.smoothing)
                 by_state[run.is_finished].append(np.stack((x / 60**unit, y)))
         if any(by_state.values()):
             handles[look.name(group.label)] = _draw_group(axes, by_state[True], by_state[False], style, drawn)
