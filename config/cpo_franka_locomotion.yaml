@@ -1,4 +1,4 @@
-# CPO's comparison on the Franka and locomotion tasks, without PBT.
+# CPO's comparison on the Franka and locomotion tasks.
 defaults: [paper, _self_]
 
 tasks:
@@ -6,5 +6,11 @@ tasks:
   - Isaac-SAPG-FrankaStack
   - Isaac-SAPG-Anymal
   - Isaac-SAPG-Humanoid
-algorithms: [ppo, sapg, cpo]
 max_env_steps: 5e9
+
+variants:
+  default:
+    algorithms: [ppo, sapg, cpo]
+  6_agents:
+    algorithms: pbt
+    overrides: {agent.algorithm.num_policies: 6}

@@ -1,4 +1,4 @@
-# CPO, table 1 and figure 2, without PBT.
+# CPO, table 1 and figure 2.
 defaults: [paper, _self_]
 
 tasks:
@@ -8,5 +8,11 @@ tasks:
   - Isaac-SAPG-Reorient
   - Isaac-SAPG-Throw
   - Isaac-SAPG-TwoArm-Reorient
-algorithms: [ppo, sapg, cpo]
 max_env_steps: 2e10
+
+variants:
+  default:
+    algorithms: [ppo, sapg, cpo]
+  6_agents:
+    algorithms: pbt
+    overrides: {agent.algorithm.num_policies: 6}

@@ -14,6 +14,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # The same for the commands that tests star
 def pytest_addoption(parser):
     parser.addoption("--all-backends", action="store_true", help="Run every task's tests on every physics backend.")
     parser.addoption("--mjlab", help="A Python that has mjlab, for the test of its example.")
+    parser.addoption("--long", action="store_true", help="Also run the test of PBT that takes minutes.")
     parser.addoption("--kills", type=int, default=2, help="How often the test of resuming kills a real run.")
 
 

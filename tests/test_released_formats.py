@@ -38,6 +38,17 @@ def test_a_checkpoint_acts_as_recorded_and_resumes(folder, network):
     assert (folder / network / "model_4.pt").is_file()
 
 
+def test_a_checkpoint_of_pbt_acts_as_recorded_and_resumes(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "fixtures/format_2/pbt", tmp_path / "copy")
+    recorded = torch.load(folder / "model_3.pt", weights_only=True)["infos"]
+    runner = EnsembleRunner(ToyEnv(), recorded["cfg"], folder)
+    assert runner.resume() == 4
+    obs = TensorDict({"policy": recorded["observations"]}, [len(recorded["observations"])])
+    torch.testing.assert_close([runner.get_inference_policy(policy_id=i)(obs) for i in range(2)], recorded["actions"])
+    assert [learner.cfg.gamma for learner in runner.alg.learners] == recorded["gammas"] != [0.9, 0.9]
+    runner.learn(1)
+
+
 @pytest.mark.integration
 def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
     run = folder / "reorient"
@@ -64,6 +75,7 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
 @pytest.mark.parametrize(
     "name",
     [
+        "baselines.pbt.population:Population",
         "ensemble.algorithm:Ensemble",
         "physics.mjwarp:NewtonCheckedMJWarpManager",
         "physics.mujoco_cpu:NewtonMuJoCoCpuManager",

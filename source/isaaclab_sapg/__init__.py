@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from .versions import check_rsl_rl
 
 if TYPE_CHECKING:
+    from .baselines.convert import to_ensemble
     from .ensemble.algorithm import Ensemble
-    from .ensemble.config.convert import to_ensemble
     from .ensemble.extensions.protocol import Extension
     from .runner.runner import EnsembleRunner
 
@@ -19,7 +19,7 @@ _MODULES = {
     "Ensemble": ".ensemble.algorithm",
     "EnsembleRunner": ".runner.runner",
     "Extension": ".ensemble.extensions.protocol",
-    "to_ensemble": ".ensemble.config.convert",
+    "to_ensemble": ".baselines.convert",
 }
 
 

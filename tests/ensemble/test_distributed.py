@@ -44,6 +44,11 @@ def scenarios(folder, rank):
     runner.learn(2)
     results["child"] = runner.alg.evolution.lineage[0].child
 
+    rounds = {"interval": 0, "warmup": 0, "grace": 0, "mutation_rate": 0.5}
+    runner = make_runner("pbt", env=ToyEnv(seed=rank), seed=rank, num_policies=4, pbt=rounds)
+    runner.learn(4)
+    results["pbt"] = runner.alg.save()
+
     env = ToyEnv(seed=rank)
     env.reward = lambda actions: 5 * rank + actions.sum(1)
     runner = make_runner(env=env, seed=rank, **PLAIN_STEP)
@@ -138,3 +143,9 @@ def test_a_signal_to_one_rank_stops_both_and_each_gets_its_state_back(ranks, fol
 
 def test_a_dead_rank_fails_the_other(ranks):
     assert "by peer" in ranks[0]["last_words"]
+
+
+def test_the_ranks_agree_on_pbts_learners_and_rounds(ranks):
+    first, second = (results["pbt"] for results in ranks)
+    assert len(first["population"]["rounds"]["lineage"]) > 1
+    assert plain(first) == plain(second)

@@ -35,10 +35,12 @@ class WindowEnv(ToyEnv):
 
 
 def train_until(folder, total, seed):
-    for network in ("mlp", "lstm"):
+    rounds = {"interval": 0, "warmup": 0, "grace": 100, "mutation_rate": 0.5}
+    runs = {name: {"algo": "ecpo", "network": name, **EVERYTHING} for name in ("mlp", "lstm")}
+    for name, keys in (runs | {"pbt": {"algo": "pbt", "num_policies": 3, "pbt": rounds}}).items():
         random.seed(int(seed))
         np.random.seed(int(seed))
-        runner = make_runner("ecpo", network, WindowEnv(), seed=int(seed), log_dir=Path(folder, network), **EVERYTHING)
+        runner = make_runner(env=WindowEnv(), seed=int(seed), log_dir=Path(folder, name), **keys)
         runner.learn(int(total) - runner.resume())
 
 
@@ -63,15 +65,19 @@ def test_a_run_resumed_in_a_new_process_is_the_same_bit_for_bit(tmp_path):
     train_until(tmp_path / "whole", 12, seed=0)
     train_until(tmp_path / "halves", 6, seed=0)
     finish(start(train_until, tmp_path / "halves", 12, 77))
-    for network in ("mlp", "lstm"):
-        folders = [tmp_path / name / network for name in ("whole", "halves")]
+    for run in ("mlp", "lstm", "pbt"):
+        folders = [tmp_path / name / run for name in ("whole", "halves")]
         whole, halves = (torch.load(folder / "model_11.pt", weights_only=True) for folder in folders)
-        births = [birth["iteration"] for birth in whole["evolution_state_dict"]["lineage"]]
+        if run == "pbt":
+            births = [iteration for iteration, *_ in whole["population"]["rounds"]["lineage"]]
+        else:
+            births = [birth["iteration"] for birth in whole["evolution_state_dict"]["lineage"]]
         assert min(births) < 6 <= max(births)
         for checkpoint in (whole, halves):
             del checkpoint["resume"]["log"]["seconds"], checkpoint["resume"]["log"]["event_files"]
         assert plain(halves) == plain(whole)
-        for tag in ("Ensemble/leader_return", "Ensemble/ess", "Train/mean_reward", "Loss/learning_rate"):
+        own = "PBT/best" if run == "pbt" else "Ensemble/ess"
+        for tag in ("Ensemble/leader_return", own, "Train/mean_reward", "Loss/learning_rate"):
             assert logged(folders[1], tag) == logged(folders[0], tag) != []
 
 

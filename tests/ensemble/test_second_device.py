@@ -20,6 +20,7 @@ CASES = {
     "epo": ({"network": "gru", "privileged": True}, {"evolution": EVOLUTION | {"crossover": "uniform"}}),
     "cpo": ({"network": "mlp", "privileged": True, "normalize_advantage_per_mini_batch": True}, COUPLING),
     "ecpo": ({"network": "lstm", "model": PAPER_MODEL}, PAPER | COUPLING | {"evolution": EVOLUTION}),
+    "pbt": ({"network": "mlp"}, {"num_policies": 2, "pbt": {"interval": 0, "warmup": 0, "mutation_rate": 1}}),
 }
 """By algorithm, rsl_rl's settings and ours. They differ so as to reach different branches."""
 
@@ -46,11 +47,12 @@ def whole_life(algo, device, folder):
     assert runner.resume() == 2
     runner.learn(1)
     assert algo not in ("epo", "ecpo") or runner.alg.evolution.generation > 0
-    last = runner.alg.cfg.num_policies - 1
+    last = runner.alg.num_policies - 1
     runner.export_policy_to_jit(str(folder), policy_id=last)
     policy = runner.get_inference_policy(device, policy_id=last)
+    trained = runner.alg.learners[0] if algo == "pbt" else runner.alg
     return {
-        "weights": {name: value.cpu() for name, value in weights(runner).items()},
+        "weights": {name: value.cpu() for name, value in trained.network.state_dict().items()},
         "scores": score_episodes(runner.env, policy, 1, stochastic=True),
         "exported": torch.jit.load(folder / "policy.pt")(torch.ones(1, 3)),
     }

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from isaaclab_sapg.baselines.names import PBT
 
 from . import official
 from .curves import SECONDS, STEPS, X_LABELS, add_legend, curve_panel
@@ -62,8 +68,9 @@ def draw(comparison: Comparison, look: Look) -> Iterator[Plot]:
         for run in group.runs:
             yield from _heat_maps(run, group, look)
             if run.births:
-                caption = f"{run.name}. A dot is a follower being replaced, and lines lead to it from its parents."
+                caption = f"{run.name}. A dot is a replacement, and lines lead to it from where its weights came."
                 yield Plot(f"lineage {group.label} {run.folder.name}", caption, _lineage(run, group, look), group)
+            yield from _hyperparameters(run, group, look)
 
 
 def _beside_official(comparison: Comparison, look: Look, last_step: float) -> Figure:
@@ -104,8 +111,29 @@ def _heat_maps(run: Run, group: Group, look: Look) -> Iterator[Plot]:
         yield Plot(f"kl {group.label} {run.folder.name} {moment}", caption, figure, group)
 
 
+def _hyperparameters(run: Run, group: Group, look: Look) -> Iterator[Plot]:
+    """Yield a figure for each key that PBT mutates, with a line for each learner."""
+    tags = sorted(tag for tag, values in run.logs.scalars.items() if tag.startswith("PBT_") and values)
+    for prefix, of_learners in groupby(tags, lambda tag: tag.partition("/")[0]):
+        key, curves = prefix.removeprefix("PBT_"), [run.logs.scalars[tag] for tag in of_learners]
+        if key == "fitness":
+            continue
+        figure, axes = look.panel(f"{key} in {look.name(group.label)}", X_LABELS[0], key)
+        colors = ScalarMappable(Normalize(-0.5, len(curves) - 0.5), colormaps["turbo"].resampled(len(curves)))
+        for learner, curve in enumerate(curves):
+            steps = np.array([*(at + 1 for at in curve), run.num_iterations]) * run.steps_per_iteration
+            values = [*curve.values(), curve[max(curve)]]
+            axes.step(steps, values, where="post", lw=1, color=colors.cmap(learner))
+        figure.colorbar(colors, ax=axes, label="learner", ticks=MaxNLocator(8, integer=True))
+        low, high = axes.dataLim.intervaly
+        axes.set(xlim=(0, None), yscale="log" if 0 < 10 * low < high else "linear")
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        yield Plot(f"{key} {group.label} {run.folder.name}", f"{run.name}. Each learner's {key}.", figure, group)
+
+
 def _lineage(run: Run, group: Group, look: Look) -> Figure:
-    figure, axes = look.panel(f"Lineage of {look.name(group.label)}", X_LABELS[0], "follower")
+    member, first = ("learner", 0) if run.algo == PBT else ("follower", 1)
+    figure, axes = look.panel(f"Lineage of {look.name(group.label)}", X_LABELS[0], member)
     iterations, children, *parents = np.array(run.births).T
     steps, end = (iterations + 1) * run.steps_per_iteration, run.num_iterations * run.steps_per_iteration
     lead = min(0.02, 0.5 / len(set(iterations))) * end
@@ -113,7 +141,7 @@ def _lineage(run: Run, group: Group, look: Look) -> Figure:
         axes.plot([steps - lead, steps], [parent, children], color="tab:gray", lw=0.7)
     axes.scatter(steps, children, s=10, color="tab:red", zorder=3, clip_on=False)
     count = run.settings.get("agent.algorithm.num_policies", np.max([children, *parents]) + 1)
-    axes.set(xlim=(0, end), ylim=(0.5, count - 0.5))
+    axes.set(xlim=(0, end), ylim=(first - 0.5, count - 0.5))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.yaxis.set_major_locator(MaxNLocator(8, integer=True))
     axes.grid(axis="y", alpha=0.25)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from isaaclab_sapg.baselines.names import PBT
+
 from .groups import Group
 from .runs import ESS, RATIO_DEVIATION, Run
 
@@ -20,7 +22,7 @@ _LEAST_DEVIATION = 0.05
 def findings(group: Group) -> list[str]:
     """Return a sentence for each fault that any of the group's runs has at its end."""
     sentences = []
-    for check in (_wasted_followers, _identical_followers, _no_generation):
+    for check in (_wasted_followers, _identical_followers, _no_generation, _no_round):
         found = [text for run in group.runs if _setting(run, "num_policies") > 1 for text in check(run)]
         if found:
             sentences.append(f"In {len(found)} of {len(group.runs)} run(s), {found[0]}")
@@ -55,6 +57,15 @@ def _identical_followers(run: Run) -> Iterator[str]:
         yield (
             f"the followers are all but identical to the leader (mean |1 − ratio| {deviation:.3f}), so they explore no"
             f" more than PPO does. Raise {_key(run, key)}."
+        )
+
+
+def _no_round(run: Run) -> Iterator[str]:
+    if run.algo == PBT and run.is_finished and not run.births:
+        steps = run.num_iterations * run.steps_per_iteration // _setting(run, "num_policies")
+        yield (
+            f"PBT replaced no learner. Each made {steps:,} steps. Lower agent.pbt.warmup (now"
+            f" {run.settings.get('agent.pbt.warmup', 0):,}) and agent.pbt.interval."
         )
 
 

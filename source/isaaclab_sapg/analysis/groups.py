@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from isaaclab_sapg.baselines.names import PBT
 from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, STOCK
 from isaaclab_sapg.runs.sameness import is_incidental
 
@@ -15,7 +16,7 @@ from . import statistics
 from .runs import ESS, RATIO_DEVIATION, Run
 from .statistics import Estimate
 
-_ORDER = (STOCK, *ALGORITHMS)
+_ORDER = (STOCK, *ALGORITHMS, PBT)
 _KEYS_IN_LABEL = 3
 
 

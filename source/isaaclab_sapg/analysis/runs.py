@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from isaaclab_sapg.baselines.names import PBT, name_of
 from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, STOCK, algorithm_with
 from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runs.checkpoints import DamagedError, read_checkpoint
@@ -119,7 +120,17 @@ def find_runs(folders: Iterable[Path], metric: str | None) -> list[Run]:
 
 def read_run(folder: Path, name: str, metric: str | None) -> Run:
     """Read the logs, and learn what the run is from its description or else from its newest checkpoint."""
-    prefixes = ("Ensemble/leader_", _ENV_STEPS, ESS, RATIO_DEVIATION, KL_MATRIX, "Perf/", "Evolution/", STOCK_RETURN)
+    prefixes = (
+        "Ensemble/leader_",
+        _ENV_STEPS,
+        ESS,
+        RATIO_DEVIATION,
+        KL_MATRIX,
+        "Perf/",
+        "Evolution/",
+        "PBT_",
+        STOCK_RETURN,
+    )
     run = Run(name, folder, read_logs(folder, (*prefixes, metric or STOCK_RETURN)))
     run.damage += [f"{file} breaks off" for file in run.logs.broken_files]
     scalars = run.logs.scalars
@@ -149,11 +160,15 @@ def _read_checkpoint(run: Run) -> None:
         if not is_ensembles(checkpoint):
             return
         run.task, run.settings = checkpoint["task"], flattened({"agent": checkpoint["ensemble_cfg"]})
-        run.algo = algorithm_with(flattened(checkpoint["ensemble_cfg"]["algorithm"]))
+        run.algo = name_of(flattened(checkpoint["ensemble_cfg"]["algorithm"]))
         if evolution := checkpoint.get("evolution_state_dict"):  # The logs have one child of each generation only.
             later = [birth for birth in run.births if birth[0] > checkpoint["iter"]]
             keys = ("iteration", "child", "parent_a", "parent_b")
             run.births = [operator.itemgetter(*keys)(birth) for birth in evolution["lineage"]] + later
+        if run.algo == PBT:
+            run.births = [
+                (at, own, source, source) for at, own, source in checkpoint["population"]["rounds"]["lineage"]
+            ]
         return
 
 
@@ -164,7 +179,7 @@ def _read_description(run: Run) -> None:
                 run.task = str(settings.get("agent.experiment_name", run.task))
             run.settings, prefix = settings, "agent.algorithm."
             if f"{prefix}num_policies" in settings:
-                run.algo = algorithm_with({key.removeprefix(prefix): value for key, value in settings.items()})
+                run.algo = name_of({key.removeprefix(prefix): value for key, value in settings.items()})
     except InputError:
         run.damage.append("params/ cannot be read")
     try:

@@ -54,6 +54,10 @@ class Stock(Learner):
     def intrinsic_rewards(self) -> torch.Tensor:
         return self.ppo.intrinsic_rewards
 
+    @property
+    def distributions(self) -> list[Any]:
+        return [self.get_policy().distribution]
+
     def act(self, obs: TensorDict) -> torch.Tensor:
         if self.ppo.storage.step == 0:
             self._begin_rollout()

@@ -14,7 +14,7 @@ from rsl_rl.env import VecEnv
 from rsl_rl.runners import OnPolicyRunner
 from tensordict import TensorDict
 
-from isaaclab_sapg.ensemble.config.convert import to_ensemble
+from isaaclab_sapg.baselines.convert import to_ensemble
 from isaaclab_sapg.ensemble.config.recipes import STOCK
 from isaaclab_sapg.trees import merged
 
@@ -42,6 +42,8 @@ SHAPES = {
 _SHARED = {"shared_trunk": True}
 LEARNERS: dict[str, tuple[str | None, dict[str, Any]]] = {
     STOCK: (None, {}),
+    "ppo": ("ppo", _SHARED),
+    "pbt": ("pbt", _SHARED),
     "sapg_separate": ("sapg", {}),
     "sapg": ("sapg", _SHARED),
     "sapg_128": ("sapg", _SHARED | {"num_policies": 128}),

@@ -6,7 +6,8 @@ import argparse
 import os
 from pathlib import Path
 
-from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, ALGORITHMS, DEFAULT_ALGORITHM, STOCK
+from isaaclab_sapg.baselines.names import ALGO_CHOICES
+from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.runner import signals
 from isaaclab_sapg.runs.description import algorithm_of
 from isaaclab_sapg.runs.folder import RESUMING, checkpoints
@@ -20,7 +21,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser = Parser("train", "Train an ensemble on any Isaac Lab task that has an rsl_rl config.")
     add_simulation_flags(parser)
     parser.add_argument("--video_interval", type=count, help="Control steps from one clip's start to the next (10000).")
-    parser.add_argument("--algo", help=f"{', '.join(ALGORITHMS)} ({DEFAULT_ALGORITHM}), or rsl_rl's {STOCK} PPO.")
+    parser.add_argument("--algo", help=f"{', '.join(ALGORITHMS)} ({DEFAULT_ALGORITHM}), pbt, or rsl_rl's {STOCK} PPO.")
     parser.add_argument("--agent", help="The task's rsl_rl config to start from, by its registry key.")
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--max_iterations", type=count, help="The run's whole budget in iterations.")

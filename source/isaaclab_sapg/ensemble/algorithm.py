@@ -213,6 +213,10 @@ class Ensemble(Learner):
     def intrinsic_rewards(self) -> torch.Tensor:
         return self.extensions["rnd"].rewards[-1]
 
+    @property
+    def distributions(self) -> list[Any]:
+        return [self.actor.model.distribution]
+
     # Checkpoints
 
     def save(self) -> dict[str, Any]:

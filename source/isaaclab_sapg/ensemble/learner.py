@@ -76,6 +76,11 @@ class Learner(ABC):
     def intrinsic_rewards(self) -> torch.Tensor:
         """Of the last step, where there is RND."""
 
+    @property
+    @abstractmethod
+    def distributions(self) -> list[Any]:
+        """The action distributions that are trained."""
+
     def rank_state(self) -> dict[str, Any]:
         """Return what differs from rank to rank, on the host."""
         return {"last_episodes": {name: values.cpu() for name, values in self.episodes.last.items()}}

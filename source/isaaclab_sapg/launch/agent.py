@@ -9,15 +9,17 @@ from typing import Any
 from isaaclab.utils import to_dict
 from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
 
+from isaaclab_sapg.baselines.convert import to_ensemble
+from isaaclab_sapg.baselines.names import PBT, is_pbt, name_of
+from isaaclab_sapg.baselines.pbt.settings import as_pbt
 from isaaclab_sapg.devices import check_device
 from isaaclab_sapg.ensemble.config.convert import (
     as_algorithm,
     check_choices_apply,
     is_ensemble,
     parse_train_cfg,
-    to_ensemble,
 )
-from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK, algorithm_with
+from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.trees import flattened, merged
 from isaaclab_sapg.validation import InputError, check_choice, check_range
 
@@ -44,7 +46,8 @@ def make_train_cfg(
     late = {
         key: text
         for key, text in settings.items()
-        if key == "agent.torch_compile_mode" or (algo != STOCK and (key.startswith(_ALGORITHM) or key in _ADDED_KEYS))
+        if key.startswith(("agent.torch_compile_mode", "agent.pbt."))
+        or (algo != STOCK and (key.startswith(_ALGORITHM) or key in _ADDED_KEYS))
     }
     agent_cfg.device = device
     for key, text in settings.items():
@@ -59,7 +62,7 @@ def make_train_cfg(
         )
     cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
     changes = as_tree(late).get("agent", {})
-    chosen = changes.pop("algorithm", {})
+    chosen, for_pbt = changes.pop("algorithm", {}), changes.pop(PBT, {})
     cfg = merged(cfg, changes)
     if groups is not None:  # First, because a misspelt group would also trip the check of a shared trunk.
         for role, names in (cfg["obs_groups"] or {}).items():
@@ -70,22 +73,29 @@ def make_train_cfg(
         if is_ensemble(cfg) or cfg["class_name"] != "OnPolicyRunner":
             raise InputError("--algo stock needs a config for rsl_rl's own PPO. Name one with --agent.")
     elif is_ensemble(cfg):
+        before = name_of(flattened(cfg["algorithm"]))
+        if is_pbt(cfg) and algo not in (None, PBT):
+            raise InputError(f"This agent config is for pbt, and cannot become {algo}. Name another with --agent.")
         if algo is not None and not is_tuned:
-            before = algorithm_with(flattened(cfg["algorithm"]))
-            cfg["algorithm"] = as_algorithm(cfg["algorithm"], algo)
+            cfg["algorithm"] = cfg["algorithm"] if algo == PBT else as_algorithm(cfg["algorithm"], algo)
             if algo != before and "agent.experiment_name" not in settings:
                 cfg["experiment_name"] = f"{cfg['experiment_name'].removesuffix(f'_{before}')}_{algo}"
-        algo = algo or algorithm_with(flattened(cfg["algorithm"]))
+        algo = algo or before
         if _parts_the_trunk(cfg, settings):
             print("[INFO] The critic reads other groups than the actor, so it gets a trunk of its own.")
             cfg["algorithm"]["shared_trunk"] = False
-        cfg["algorithm"] = merged(cfg["algorithm"], chosen)
-        check_choices_apply(algo, parse_train_cfg(cfg).algorithm, flattened(chosen))
+        if algo == PBT:
+            cfg = as_pbt(cfg, chosen, for_pbt)
+        else:
+            cfg["algorithm"] = merged(cfg["algorithm"], chosen)
+            check_choices_apply(algo, parse_train_cfg(cfg).algorithm, flattened(chosen))
     else:
         algo = algo or DEFAULT_ALGORITHM
-        cfg = to_ensemble(cfg, algo, **chosen)
+        cfg = to_ensemble(cfg, algo, **chosen | ({PBT: for_pbt} if algo == PBT else {}))
         if "agent.experiment_name" not in settings:
             cfg["experiment_name"] += f"_{algo}"
+    if for_pbt and algo != PBT:
+        raise InputError(f"agent.pbt.{next(iter(for_pbt))} has no effect on {algo}. Add --algo pbt.")
     _check(cfg, settings)
     return algo, cfg
 

@@ -18,8 +18,9 @@ from isaaclab_tasks.utils import load_cfg_from_registry, resolve_task_config
 from isaaclab_tasks.utils.hydra import collect_presets
 
 import isaaclab_sapg.tasks  # noqa: F401  Registers the tasks even where the package is not installed.
+from isaaclab_sapg.baselines.names import ALGO_CHOICES
 from isaaclab_sapg.devices import check_device, resolve_device
-from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
+from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
 from .agent import make_train_cfg

@@ -14,6 +14,7 @@ import psutil
 import torch
 from isaaclab_newton.physics import MJWarpSolverCfg
 
+from isaaclab_sapg.baselines.names import is_pbt
 from isaaclab_sapg.ensemble.storage.pieces import CPU_MICRO_BATCH_SIZE
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.validation import InputError
@@ -46,6 +47,7 @@ def learner_bytes(env_cfg: Any, cfg: dict[str, Any]) -> int:
     hidden = sum(sum(model.get("hidden_dims") or ()) for model in models)
 
     rows = num_envs * steps // algorithm.get("num_mini_batches", 1)
+    rows //= algorithm["num_policies"] if is_pbt(cfg) else 1
     if "micro_batch_size" in algorithm:
         rows = min(rows, algorithm["micro_batch_size"] or (CPU_MICRO_BATCH_SIZE if cfg["device"] == "cpu" else rows))
     rollout = num_envs * (steps * (num_obs + 3 * num_actions + 10) + 4 * memory)

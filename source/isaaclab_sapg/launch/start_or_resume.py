@@ -14,6 +14,8 @@ from typing import Any
 from isaaclab_rl.entrypoints.common import dump_train_configs, write_run_manifest
 
 from isaaclab_sapg import distributed
+from isaaclab_sapg.baselines.names import is_pbt
+from isaaclab_sapg.baselines.pbt.settings import check_population_trains, learner_cfg
 from isaaclab_sapg.baselines.stock import check_is_stock
 from isaaclab_sapg.ensemble.config.convert import is_ensemble, parse_train_cfg
 from isaaclab_sapg.ensemble.config.former_defaults import CHANGED, CHOSEN, kept_defaults, notice
@@ -117,8 +119,10 @@ def _keep_former_defaults(experiment: Experiment, folder: Path) -> None:
 
 def check_can_train(experiment: Experiment) -> None:
     """Raise :class:`InputError` if the rollout is too small for the ensemble's policies or minibatches."""
-    if is_ensemble(experiment.train_cfg):
-        cfg, num_envs = experiment.train_cfg, experiment.env_cfg.scene.num_envs
+    cfg, num_envs = experiment.train_cfg, experiment.env_cfg.scene.num_envs
+    if is_pbt(cfg):
+        check_population_trains(cfg, num_envs)
+    elif is_ensemble(cfg):
         learner = parse_train_cfg(cfg)
         check_trainable(learner.algorithm, num_envs, cfg["num_steps_per_env"], learner.is_recurrent)
 
@@ -131,7 +135,9 @@ def check_source(source: Path | None, experiment: Experiment) -> Path | None:
     if not is_ensemble(experiment.train_cfg):
         check_is_stock(saved)
     elif is_ensembles(saved):
-        check_same_network(saved, parse_train_cfg(experiment.train_cfg))
+        cfg = experiment.train_cfg
+        becomes_every_learner = is_pbt(cfg) and not is_pbt(saved["ensemble_cfg"])
+        check_same_network(saved, parse_train_cfg(learner_cfg(cfg) if becomes_every_learner else cfg))
     check_task_fits(saved, experiment)
     check_warm_start(path, experiment)
     return path

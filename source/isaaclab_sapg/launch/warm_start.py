@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from rsl_rl.modules import GaussianDistribution
 
-from isaaclab_sapg.baselines.stock import Stock
 from isaaclab_sapg.ensemble.config.classes import find_callable
 from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.runs.description import read_origin, read_settings
@@ -44,8 +43,8 @@ def warm_start(runner: Runner, source: Path, experiment: Experiment) -> None:
     if _RATE in keys or cfg["algorithm"].get("schedule") == "fixed":
         alg.learning_rate = rate
     if _NOISE in keys:
-        actor: Any = alg.get_policy() if isinstance(alg, Stock) else alg.actor.model  # type: ignore[attr-defined]
-        _set_noise(actor.distribution, cfg["actor"]["distribution_cfg"]["init_std"])
+        for distribution in alg.distributions:
+            _set_noise(distribution, cfg["actor"]["distribution_cfg"]["init_std"])
 
 
 def changed_settings(source: Path, experiment: Experiment) -> set[str]:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from isaaclab_sapg.baselines.names import ALGO_CHOICES
 from isaaclab_sapg.ensemble.config.former_defaults import completed
-from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
+from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from tensordict import TensorDict
 
-from isaaclab_sapg.ensemble.config.convert import to_ensemble
+from isaaclab_sapg.baselines.convert import to_ensemble
 from isaaclab_sapg.runner.runner import EnsembleRunner
 from isaaclab_sapg.runner.scoring import score_episodes
 from isaaclab_sapg.trees import merged
@@ -25,6 +25,8 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "cpo": ("cpo", {}),
     # At the default pace no generation falls within these budgets, and the runs would be those of cpo.
     "ecpo": ("ecpo", {"evolution": {"warmup": 10, "interval": 10}}),
+    # A round whenever every environment has finished an episode, which is as often as these budgets allow.
+    "pbt": ("pbt", {"num_policies": 6, "pbt": {"interval": 0, "warmup": 0, "grace": 0}}),
     "sapg_scouting": ("sapg", {"scouting": {"strength": 0.7}}),
     "ppo_scouting": ("ppo", {"scouting": {"strength": 0.4}}),
 }

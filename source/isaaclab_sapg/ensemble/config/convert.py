@@ -68,16 +68,7 @@ def _algorithm_class(cfg: Mapping[str, Any]) -> Any:
 
 
 def to_ensemble(ppo_cfg: Mapping[str, Any], algo: str = DEFAULT_ALGORITHM, **settings: Any) -> dict[str, Any]:
-    """Return a new training config that runs ``algo`` with the networks and PPO settings of ``ppo_cfg``.
-
-    Args:
-        ppo_cfg: An rsl_rl training dict. It is left unchanged.
-        algo: ``ppo``, ``sapg``, ``epo``, ``cpo`` or ``ecpo``.
-        **settings: Keys of ``cfg["algorithm"]``. Dicts are merged key by key.
-
-    Raises:
-        ValueError: If a setting is unknown, out of range or without effect, or a feature is not supported.
-    """
+    """Return a new training config that runs ``algo``, with ``settings`` as keys of ``cfg["algorithm"]``."""
     check_choice("The algorithm", algo, ALGORITHMS)
     if not isinstance(ppo_cfg, Mapping) or not isinstance(ppo_cfg.get("algorithm"), Mapping):
         raise InputError(

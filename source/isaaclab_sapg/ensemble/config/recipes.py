@@ -28,9 +28,6 @@ PAPER_MINIBATCH_STEPS = 4
 STOCK = "stock"
 """The commands' name for the baseline that is no ensemble: rsl_rl's own PPO."""
 
-ALGO_CHOICES = (*ALGORITHMS, STOCK)
-"""The values of ``--algo``. Our tasks have an agent config for each."""
-
 
 def algorithm_with(settings: Mapping[str, Any]) -> str:
     """Return the name that fits the algorithm's settings, given by keys such as ``coupling.beta``."""

@@ -24,7 +24,7 @@ def deal_environments(num_envs: int, num_policies: int, kinds: torch.Tensor | No
     """
     order = torch.randperm(num_envs - 1, generator=torch.Generator().manual_seed(0)) + 1
     turns = torch.cat((order.new_zeros(1), order))
-    if kinds is not None:
+    if kinds is not None and num_policies > 1:
         turns = (kinds.cpu().unique(return_inverse=True)[1] * num_envs + turns).argsort().argsort()
     return (turns - turns[0]) % num_policies
 

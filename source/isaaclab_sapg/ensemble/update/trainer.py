@@ -50,7 +50,6 @@ class Trainer:
         self.loss_hooks: list[Callable[[Minibatch, Output, Loss], None]] = []
         self._evaluate = compiled(self._loss_and_kl, compile_mode)
         self.rate = torch.tensor(cfg.learning_rate, device=device)
-        self._target_kl = None if cfg.schedule == "fixed" else cfg.desired_kl
         self._device_type = torch.device(device).type
         # Only these forms of the optimisers take the rate as a tensor without reading it back.
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
@@ -59,8 +58,14 @@ class Trainer:
         self._optimizers: list[torch.optim.Optimizer] = []
         self._parameters: list[torch.nn.Parameter] = []
         self.add_optimizer(self.optimizer)
-        self.entropy_coefs = entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(device)
         self._clip_groups = network.clip_groups()
+        self.read_cfg()
+
+    def read_cfg(self) -> None:
+        """Derive what depends on the settings. Call it again after changing them."""
+        cfg = self.cfg
+        self._target_kl = None if cfg.schedule == "fixed" else cfg.desired_kl
+        self.entropy_coefs = entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(self.rate.device)
 
     def add_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
         """Step this optimiser after every minibatch too, on the gradients of the whole loss."""

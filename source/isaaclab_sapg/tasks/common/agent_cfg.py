@@ -12,6 +12,8 @@ from typing import Any
 from isaaclab.utils import configclass
 from isaaclab_rl.rsl_rl import RslRlMLPModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg, RslRlRNNModelCfg
 
+from isaaclab_sapg.baselines.names import PBT, PBT_CLASS
+from isaaclab_sapg.baselines.pbt.settings import NUM_LEARNERS, PbtCfg
 from isaaclab_sapg.devices import DEFAULT_DEVICE
 from isaaclab_sapg.ensemble.config.recipes import (
     ALGORITHMS,
@@ -57,7 +59,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Agents:
-    """A task's settings. ``ppo`` and ``stock`` take those of ``sapg``, and ``ecpo`` those of ``cpo``."""
+    """A task's settings. ``ppo``, ``pbt`` and ``stock`` take those of ``sapg``, and ``ecpo`` those of ``cpo``."""
 
     sapg: Settings
     epo: Settings
@@ -68,6 +70,8 @@ class Agents:
     actor_groups: tuple[str, ...] = ("policy",)
     critic_groups: tuple[str, ...] = ("policy",)
     """The observation groups that each reads. They share a trunk only if these are the same."""
+    pbt_mutates: tuple[str, ...] | None = None
+    """The keys that PBT mutates, if not all."""
 
 
 @configclass
@@ -107,6 +111,11 @@ class EnsembleRunnerCfg(RslRlOnPolicyRunnerCfg):
     algorithm: AlgorithmCfg | RslRlPpoAlgorithmCfg = AlgorithmCfg()
 
 
+@configclass
+class PbtRunnerCfg(EnsembleRunnerCfg):
+    pbt: PbtCfg = PbtCfg()
+
+
 def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     """Return the config of the task with this name, such as ``TwoArmReorient``, for one value of ``--algo``."""
     paper: Settings = getattr(agents, _PAPER_ROWS[_family(algo)])
@@ -126,7 +135,13 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     groups = {"actor": list(agents.actor_groups), "critic": list(agents.critic_groups)}
     shared_trunk = groups["actor"] == groups["critic"]
     algorithm = _stock_cfg if algo == STOCK else partial(_algorithm_cfg, algo, shared_trunk=shared_trunk)
-    return EnsembleRunnerCfg(
+    runner: Any = EnsembleRunnerCfg
+    if algo == PBT:
+        rounds = PbtCfg(mutate=None if agents.pbt_mutates is None else list(agents.pbt_mutates))
+        runner = partial(
+            PbtRunnerCfg, pbt=sized(rounds, replace(rounds, interval=10**5, warmup=2 * 10**5, grace=10**5))
+        )
+    return runner(
         experiment_name=f"{re.sub('(?<=[^_])(?=[A-Z])', '_', task).lower()}_{algo}",
         num_steps_per_env=sized(paper.horizon, small.horizon),
         max_iterations=sized(math.ceil(paper.env_steps / PAPER_ENVS / paper.horizon), iterations),
@@ -142,7 +157,7 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
 
 def _family(algo: str) -> str:
     """Return which of the five basic algorithms this is, or is a variant of."""
-    return "ppo" if algo == STOCK else algorithm_with(flattened(ALGORITHMS[algo]))
+    return "ppo" if algo in (STOCK, PBT) else algorithm_with(flattened(ALGORITHMS[algo]))
 
 
 def _stock_cfg(row: Settings, is_paper: bool) -> RslRlPpoAlgorithmCfg:
@@ -153,6 +168,9 @@ def _stock_cfg(row: Settings, is_paper: bool) -> RslRlPpoAlgorithmCfg:
 
 
 def _algorithm_cfg(algo: str, row: Settings, is_paper: bool, shared_trunk: bool = False) -> AlgorithmCfg:
+    if algo == PBT:
+        learner = _algorithm_cfg("ppo", row, is_paper, shared_trunk)
+        return replace(learner, class_name=PBT_CLASS, num_policies=NUM_LEARNERS)
     family = _family(algo)
     values = merged(
         ALGORITHMS[family],

@@ -8,7 +8,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from isaaclab_sapg.ensemble.config.recipes import ALGO_CHOICES, DEFAULT_ALGORITHM
+from isaaclab_sapg.baselines.names import ALGO_CHOICES
+from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
 from isaaclab_sapg.validation import InputError
 
 PREFIX = "Isaac-SAPG-"

@@ -18,12 +18,23 @@ _CPU = {
     "epochs": 4,
     "iterations": 2000,
 }
+_MUTATED = (
+    *(
+        "desired_kl",
+        "max_grad_norm",
+        "value_loss_coef",
+        "bounds_loss_coef",
+        "clip_param",
+        "num_learning_epochs",
+        "gamma",
+    ),
+)
 
 
 def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float = 0.2) -> Agents:
     sapg = replace(_PAPER, entropy_scale=entropy_scale)
     cpo = replace(_PAPER, entropy_scale=cpo_entropy_scale, temperature=temperature)
-    return Agents(sapg, replace(sapg, bounds=1e-5), cpo, _CPU)
+    return Agents(sapg, replace(sapg, bounds=1e-5), cpo, _CPU, pbt_mutates=_MUTATED)
 
 
 AGENTS = {

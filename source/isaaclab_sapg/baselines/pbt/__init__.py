@@ -1,0 +1,1 @@
+"""Population-based training as in DexPBT (Petrenko et al., 2023), with all learners in one process."""

@@ -1,0 +1,86 @@
+"""When the learners are compared, and what becomes of the worst."""
+
+from __future__ import annotations
+
+import copy
+from random import Random
+from typing import Any, NamedTuple
+
+import torch
+
+from isaaclab_sapg.ensemble.algorithm import Ensemble
+
+from .rules import inherited, select
+from .settings import PbtCfg
+
+_WEIGHTS = {"actor": True, "critic": True, "optimizer": True, "curriculum": False}
+
+
+class Replacement(NamedTuple):
+    iteration: int
+    learner: int
+    source: int
+    """Whose weights it has now: its donor's, or its own."""
+
+
+class Rounds:
+    """Every rank has the same fitness and the same random stream, and so comes to the same result."""
+
+    def __init__(self, cfg: PbtCfg, learners: list[Ensemble]) -> None:
+        self._cfg, self._learners = cfg, learners
+        self.rng = Random(torch.initial_seed())
+        self.count = 0
+        self.lineage: list[Replacement] = []
+        self._last_round = 0
+        self._safe_until = [cfg.warmup] * len(learners)
+        """These two are in steps of one learner."""
+
+    def hyperparameters(self, learner: int) -> dict[str, float]:
+        """Return the present values of the keys that mutate."""
+        own = self._learners[learner]
+        return {key: getattr(own if key == "learning_rate" else own.cfg, key) for key in self._cfg.mutate or ()}
+
+    def is_due(self, steps: int) -> bool:
+        return steps >= max(self._last_round + self._cfg.interval, self._cfg.warmup)
+
+    def hold(self, fitness: list[float], steps: int, iteration: int) -> list[Replacement]:
+        """Hold a round, and return the replacements that changed anything."""
+        self.count, self._last_round, changed = self.count + 1, steps, []
+        for candidate, donor, takes_weights in select(fitness, self.rng):
+            if steps < self._safe_until[candidate]:
+                continue
+            before = self.hyperparameters(candidate)
+            after = inherited(before, self.hyperparameters(donor), self._cfg.mutation_rate, self.rng)
+            learner = self._learners[candidate]
+            if takes_weights:
+                learner.load(copy.deepcopy(self._learners[donor].save()), _WEIGHTS, strict=True)
+                learner.states = [None if state is None else torch.zeros_like(state) for state in learner.states]
+            self._tune(learner, after)
+            if takes_weights or after != before:
+                self._safe_until[candidate] = steps + self._cfg.grace
+                changed.append(Replacement(iteration, candidate, donor if takes_weights else candidate))
+        self.lineage += changed
+        return changed
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "rng": self.rng.getstate(),
+            "count": self.count,
+            "lineage": [tuple(replacement) for replacement in self.lineage],
+            "last_round": self._last_round,
+            "safe_until": list(self._safe_until),
+            "hyperparameters": [self.hyperparameters(index) for index in range(len(self._learners))],
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        self.rng.setstate(state["rng"])
+        self.count, self.lineage = state["count"], [Replacement(*entry) for entry in state["lineage"]]
+        self._last_round, self._safe_until = state["last_round"], list(state["safe_until"])
+        for learner, values in zip(self._learners, state["hyperparameters"], strict=True):
+            self._tune(learner, values)
+
+    @staticmethod
+    def _tune(learner: Ensemble, values: dict[str, float]) -> None:
+        for key, value in values.items():
+            setattr(learner if key == "learning_rate" else learner.cfg, key, value)
+        learner.trainer.read_cfg()
