@@ -31,7 +31,9 @@ def write_onnx(policy: Any, path: Path, metadata: dict[str, Any], verbose: bool)
     options = {"verbose": verbose} if inspect.signature(policy.as_onnx).parameters else {}  # Gone in rsl_rl 5.5.2.
     model = _clipped(policy.as_onnx(**options).cpu(), metadata["clip_actions"]).eval()
     names = {"input_names": model.input_names, "output_names": model.output_names}
-    program: Any = torch.onnx.export(model, model.get_dummy_inputs(), opset_version=18, verbose=verbose, **names)
+    program: Any = torch.onnx.export(
+        model, model.get_dummy_inputs(), opset_version=18, dynamo=True, verbose=verbose, **names
+    )
     program.model.metadata_props.update({key: json.dumps(value) for key, value in metadata.items()})
     write_atomically(path, program.model_proto.SerializeToString())
 

@@ -50,7 +50,8 @@ class Runner(OnPolicyRunner):
         cfg = {**train_cfg, **runner_counts(train_cfg, is_saved=log_dir is not None)}
         cfg = with_builtin_containers(cfg | {"obs_groups": cfg.get("obs_groups") or {}})  # rsl_rl writes into them.
         if not is_ensemble(cfg):
-            check_groups_exist(env.get_observations(), cfg["obs_groups"])
+            check_observations(obs := env.get_observations())
+            check_groups_exist(obs, cfg["obs_groups"])
         super().__init__(env, cfg, log_dir, str(device))
         if not isinstance(self.alg, Learner):
             warn_of_unread_groups(self.alg.storage.observations, self.cfg["obs_groups"])

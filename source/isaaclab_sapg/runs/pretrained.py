@@ -8,7 +8,7 @@ from pathlib import Path
 from isaaclab_sapg.validation import InputError
 
 from .description import MANIFEST
-from .folder import checkpoints, explaining_write_errors, write_atomically
+from .folder import checkpoints, write_atomically
 
 SHIPPED = Path(__file__).with_name("policies")
 COPIES = Path("logs", "pretrained")
@@ -21,11 +21,14 @@ def unpack(task: str | None) -> Path:
     if task not in tasks:
         cause = "--checkpoint pretrained needs --task." if task is None else f"{task} has no pretrained policy."
         raise InputError(f"{cause} There is one for {', '.join(tasks)}.")
-    with explaining_write_errors(copy := COPIES / task):
+    copy = COPIES / task
+    try:
         copy.mkdir(parents=True, exist_ok=True)
         for file in (SHIPPED / task).iterdir():
             if not (copy / file.name).exists():
                 write_atomically(copy / file.name, file.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot copy the policy to {copy}: {error.strerror}. Start in a folder of yours.") from error
     return (copy / checkpoints(SHIPPED / task)[-1].name).resolve()
 
 
