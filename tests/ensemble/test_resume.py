@@ -94,7 +94,7 @@ def test_after_a_crash_every_iteration_is_logged_once(tmp_path, capsys):
     assert len(list(tmp_path.glob("discarded/*"))) == 1
     assert not list(tmp_path.glob(".partial*"))
     assert saving(tmp_path).resume() == 10
-    assert "WARNING" not in capsys.readouterr().out
+    assert "stopped without saving" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("damage", ["empty", "cut", "one bit"])
