@@ -68,7 +68,8 @@ def scenarios(folder, rank):
     cfg = {"initial_tolerance": 1.0, "final_tolerance": 0.1, "factor": 0.5, "interval": 1, "required_successes": 3}
     curriculum, results["tolerances"] = ToleranceCurriculum(type("Cfg", (), cfg)), []
     for successes in ((5.0, 0.0), (6.0, 0.0), (0.0, 4.0)):
-        curriculum.step(torch.tensor([successes[rank]]))
+        if curriculum.step(torch.tensor([successes[rank]])):
+            curriculum.tighten()
         results["tolerances"].append(curriculum.tolerance)
 
     with pytest.raises(ValueError, match=r"same number of environments, not \[24, 25\]"):

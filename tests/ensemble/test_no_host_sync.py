@@ -9,6 +9,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from isaaclab_sapg.ensemble.algorithm import Ensemble
 from tests.support.toy import ALGOS, ToyEnv, collect, make_runner
+from tests.support.traffic import Traffic
 
 CPO_EXTRAS = {"discriminator": {"reward_scale": 0.1}, "coupling": {"reverse_temperature": 0.1}}
 
@@ -37,6 +38,17 @@ def test_the_probe_catches_reads_and_mixed_devices():
     for fault in (lambda: x.sum().item(), lambda: bool(x.any()), x.cpu, x.nonzero, lambda: x[torch.tensor([0])]):
         with pytest.raises((RuntimeError, NotImplementedError, AssertionError)), OnlyMeta():
             fault()
+
+
+def test_the_count_of_traffic_sees_each_kind():
+    x, ids = torch.ones(3), torch.tensor([0])
+    reads = (x.tolist, x.cpu, x.nonzero, lambda: bool(x.any()), lambda: x[x > 0], lambda: torch.linalg.inv(x.diag()))
+    uploads = (lambda: x.new_tensor(1.0), lambda: torch.tensor([1]), lambda: x[[0]], lambda: x.__setitem__(ids, 1))
+    with Traffic() as traffic:
+        for calls, counts in ((reads, (1, 0)), (uploads, (0, 1)), ([lambda: x.index_fill_(0, ids, 1)], (0, 0))):
+            for call in calls:
+                call()
+                assert tuple(map(len, traffic.take()[:2])) == counts
 
 
 @pytest.mark.parametrize(("algo", "network"), [*((algo, "mlp") for algo in ALGOS), ("ecpo", "lstm"), ("epo", "gru")])

@@ -16,6 +16,7 @@ from isaaclab_sapg.runner.metadata import policy_metadata
 from tests.support.robots import PROBE, PUBLIC
 from tests.support.sim import TASKS, place_robot, read, simulated
 from tests.support.toy import plain
+from tests.support.traffic import Traffic
 
 pytestmark = pytest.mark.integration
 
@@ -43,7 +44,7 @@ ROBOT_OF = {
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_steps_survives_divergence_and_trains(task, physics):
+def test_steps_survives_divergence_and_trains(task, physics, tmp_path):
     num_obs, num_actions, rate, limit, metric = SPEC[task]
     with simulated(10, task=task, physics=physics) as env:
         assert (env.cfg.observation_space, env.cfg.action_space) == (num_obs, num_actions)
@@ -60,7 +61,7 @@ def test_steps_survives_divergence_and_trains(task, physics):
         check_metadata(env)
         if physics != "physx":  # PhysX refuses a state that is not finite.
             check_divergence(env)
-        check_training(env, task, metric)
+        check_training(env, task, metric, physics, tmp_path)
 
 
 def check_robot(env, public):
@@ -110,12 +111,16 @@ def check_divergence(env):
     assert env.fault_counts["diverged"] == 1
 
 
-def check_training(env, task, metric):
+def check_training(env, task, metric, physics, folder):
     cfg = load_experiment(f"Isaac-SAPG-{task}", "ecpo", None, ["presets=cpu"], env.device).train_cfg
     env.cfg.episode_length_s = 10 * env.step_dt
-    runner = EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, device=env.device)
+    runner = EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, folder, env.device)
     before = runner.alg.actor.latents.clone()
-    runner.learn(2)
+    runner.learn(1)
+    if physics == "physx":  # Its backend's own traffic is not ours to count.
+        runner.learn(1)
+    else:
+        check_traffic(runner, task)
     assert (runner.alg.actor.latents != before).all()
     assert math.isfinite(runner.alg.report.scalars[f"Ensemble/leader_{metric}"])
     file = io.BytesIO()
@@ -123,3 +128,24 @@ def check_training(env, task, metric):
     other = EnsembleRunner(runner.env, cfg, device=env.device)
     other.alg.load(torch.load(io.BytesIO(file.getvalue()), weights_only=True), None, True)
     assert plain(other.alg.save()) == plain(runner.alg.save())
+
+
+def check_traffic(runner, task):
+    """From one call of the environment's step to the next: with resets, the policy, the storage and the logger."""
+    env, step, traffic, steps = runner.env.unwrapped, runner.env.step, Traffic(), []
+    if hasattr(env, "curriculum"):  # With successes, and with the curriculum's check.
+        env.curriculum.tolerance, env.cfg.goal.steps_per_success, env.cfg.curriculum.interval = 10.0, 2, 1
+
+    def counted(actions):
+        env.episode_length_buf[:2] = 10**5
+        steps.append((*traffic.take(), env.reset_buf.clone()))
+        return step(actions)
+
+    runner.env.step = counted
+    with traffic:
+        runner.learn(1)
+    runner.env.step = step
+    assert any(resets.any() for *_, resets in steps[1:])
+    # Isaac Lab's operational space controller looks for singular inertias.
+    expected = ["aten.nonzero.default"] * task.startswith("Franka") + ["tolist"]
+    assert all((reads, uploads) == (expected, []) for reads, uploads, *_ in steps[1:]), steps[1:]

@@ -88,11 +88,11 @@ def test_records_are_observed_as_they_were_before_the_step(progress):
 
 def test_curriculum():
     curriculum, mastered = ToleranceCurriculum(CurriculumCfg(interval=3)), torch.tensor([0.0, 6.0])
-    for _ in range(5):
-        curriculum.step(torch.tensor([0.0, 5.9]))
+    assert [curriculum.step(torch.tensor([0.0, 5.9])) for _ in range(5)] == [None, None, False, False, False]
     tolerances = [curriculum.tolerance]
     for _ in range(70):
-        curriculum.step(mastered)
+        if curriculum.step(mastered):
+            curriculum.tighten()
         tolerances.append(curriculum.tolerance)
     assert tolerances[:5] == pytest.approx([0.075, 0.0675, 0.0675, 0.0675, 0.06075])
     assert tolerances[-1] == 0.01

@@ -23,6 +23,9 @@ from .isolation import isolated, peak_memory
 WARM_UP_STEPS = 30
 """Long enough for objects to land, and for every kernel to be loaded."""
 
+MUJOCO_ALONE = "MuJoCo alone"
+"""The row for the time that ``mujoco_cpu`` spends in native MuJoCo. No change to the rest of a step can beat it."""
+
 
 def plan_physics(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]:
     """Check the arguments, and return the function that measures."""
@@ -38,10 +41,10 @@ def plan_physics(args: argparse.Namespace) -> Callable[[], list[dict[str, Any]]]
     def measure() -> list[dict[str, Any]]:
         rows = []
         for num_envs in args.num_envs or [512 if args.device == "cpu" else PAPER_ENVS]:
-            group = {}
+            group: dict[str, dict[str, float]] = {}
             for backend in backends:
                 print(f"Measuring {backend} on {args.task} with {num_envs} environments", flush=True)
-                group[backend] = isolated(_step, args, backend, num_envs)
+                group |= isolated(_step, args, backend, num_envs)
             for backend, figures in group.items():
                 if WARP_PRESET in group:
                     figures[f"over_{WARP_PRESET}"] = figures["steps/s"] / group[WARP_PRESET]["steps/s"]
@@ -57,17 +60,23 @@ def _experiment(args: argparse.Namespace, backend: str) -> Experiment:
     return load_experiment(args.task, DEFAULT_ALGORITHM, None, [f"physics={backend}", *overrides], args.device)
 
 
-def _step(args: argparse.Namespace, backend: str, num_envs: int) -> dict[str, float]:
+def _step(args: argparse.Namespace, backend: str, num_envs: int) -> dict[str, dict[str, float]]:
     """Step the whole environment, with rewards, resets and observations, under a new policy's random actions."""
     experiment, start = _experiment(args, backend), time.perf_counter()
     experiment.env_cfg.scene.num_envs, experiment.env_cfg.seed = num_envs, 0
     with simulate(experiment, argparse.Namespace(visualizer=None, deterministic=False), None) as env:
-        clock = [time.perf_counter()]
+        stepper = getattr(getattr(env.unwrapped.sim.physics_manager, "_solver", None), "stepper", None)
+        clock, in_mujoco = [time.perf_counter()], []
         with torch.inference_mode():
             for steps in (WARM_UP_STEPS, args.num_steps):
                 for _ in range(steps):
                     rewards = env.step(torch.randn(num_envs, env.num_actions, device=env.device))[1]
                 rewards.cpu()  # Waits for a GPU.
                 clock.append(time.perf_counter())
-    speed = num_envs * args.num_steps / (clock[2] - clock[1])
-    return {"start_s": clock[0] - start, "process_MB": peak_memory("cpu"), "steps/s": speed}
+                in_mujoco.append(0.0 if stepper is None else stepper.seconds)
+    steps, seconds, native = num_envs * args.num_steps, clock[2] - clock[1], in_mujoco[1] - in_mujoco[0]
+    rows = {backend: {"start_s": clock[0] - start, "process_MB": peak_memory("cpu"), "steps/s": steps / seconds}}
+    if native:
+        rows[backend]["outside_MuJoCo_%"] = 100 * (1 - native / seconds)
+        rows[MUJOCO_ALONE] = {"steps/s": steps / native}
+    return rows

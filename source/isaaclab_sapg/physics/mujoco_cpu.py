@@ -7,27 +7,40 @@ from typing import Any
 
 import numpy as np
 import trimesh
+import warp as wp
 from isaaclab.utils import replace
-from newton import Contacts, GeoType, Model, ShapeFlags, State
+from newton import Contacts, Control, GeoType, Model, ModelFlags, ShapeFlags, State, eval_fk
 from newton.solvers import SolverMuJoCo
 
 from isaaclab_sapg.validation import InputError
 
 from .mjwarp import MendedMuJoCoSolver, NewtonCheckedMJWarpManager
 from .mujoco_cpu_cfg import MuJoCoCpuSolverCfg
+from .mujoco_exchange import Exchange
 from .mujoco_stepper import NativeStepper
 
 
 class NativeMuJoCoSolver(MendedMuJoCoSolver):
-    """Converts and updates the model as Newton does. Only the step itself differs."""
+    """Converts and updates the model as Newton does. The step differs, and how the state gets there and back."""
 
     stepper: NativeStepper | None = None
     """None while Newton builds the solver, and if the scene turns out to need MuJoCo Warp."""
+
+    exchange: Exchange | None = None
+    """Without one, Newton's own kernels move the state."""
+
+    def step_natively(self, num_threads: int) -> None:
+        self.stepper = NativeStepper(self.mj_model, self.mjw_model, self.mjw_data, num_threads)
+        self.exchange = Exchange(self)
+        shares = np.array_split(np.arange(self.model.articulation_count), self.stepper.num_threads)
+        self._articulations = [wp.array(share, dtype=int, device="cpu") for share in shares]
 
     def notify_model_changed(self, flags: int) -> None:
         super().notify_model_changed(flags)
         if self.stepper is not None:
             self.stepper.model_changed = True
+        if self.exchange is not None and flags & (ModelFlags.BODY_PROPERTIES | ModelFlags.JOINT_DOF_PROPERTIES):
+            self.exchange = Exchange(self)
 
     def update_contacts(self, contacts: Contacts, state: State | None = None) -> None:
         if self.stepper is not None:
@@ -39,6 +52,26 @@ class NativeMuJoCoSolver(MendedMuJoCoSolver):
             super()._mujoco_warp_step()
         else:
             self.stepper.step(record_contacts=NewtonMuJoCoCpuManager._report_contacts)
+
+    def _apply_mjc_control(self, model: Model, state: State, control: Control | None, mj_data: Any) -> None:
+        is_sent = self.exchange is not None and control is not None and self.exchange.send_commands(control)
+        super()._apply_mjc_control(model, state, None if is_sent else control, mj_data)  # Still sends the body forces.
+
+    def _update_mjc_data(self, mj_data: Any, model: Model, state: State | None = None, world_mask: Any = None) -> None:
+        if self.exchange is None or state is None or world_mask is not None:
+            super()._update_mjc_data(mj_data, model, state, world_mask)
+        else:
+            self.exchange.send_state(state)
+
+    def _update_newton_state(self, model: Model, state: State, mj_data: Any, state_prev: State) -> None:
+        forces = state.body_qdd, state.body_parent_f, getattr(getattr(state, "mujoco", None), "qfrc_actuator", None)
+        if self.stepper is None or self.exchange is None or any(array is not None for array in forces):
+            super()._update_newton_state(model, state, mj_data, state_prev)
+            return
+        self.exchange.fetch_state(state, state_prev)
+        self.stepper.on_every_thread(
+            lambda thread: eval_fk(model, state.joint_q, state.joint_qd, state, indices=self._articulations[thread])
+        )
 
 
 class NewtonMuJoCoCpuManager(NewtonCheckedMJWarpManager):
@@ -59,8 +92,7 @@ class NewtonMuJoCoCpuManager(NewtonCheckedMJWarpManager):
         solver = cls._solver
         obstacle = obstacle or _solver_obstacle(solver)
         if obstacle is None:
-            threads = solver_cfg.num_threads or _available_cores()
-            solver.stepper = NativeStepper(solver.mj_model, solver.mjw_model, solver.mjw_data, threads)
+            solver.step_natively(solver_cfg.num_threads or _available_cores())
         elif solver_cfg.fall_back:
             print(f"[INFO] Using physics=newton_mjwarp, because mujoco_cpu cannot simulate {obstacle}.")
         else:

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from itertools import pairwise
@@ -57,7 +58,7 @@ class NativeStepper:
 
     def __init__(self, template: mujoco.MjModel, model: Any, data: Any, num_threads: int) -> None:
         self._model, self._data = model, data
-        num_threads = max(1, min(num_threads, data.nworld // _MIN_WORLDS_PER_THREAD))
+        self.num_threads = num_threads = max(1, min(num_threads, data.nworld // _MIN_WORLDS_PER_THREAD))
         bounds = np.linspace(0, data.nworld, num_threads + 1).astype(int).tolist()
         self._workers = [_Worker(template, start, stop) for start, stop in pairwise(bounds)]
         self._pool = ThreadPoolExecutor(num_threads, "mujoco_cpu")
@@ -67,6 +68,8 @@ class NativeStepper:
         self._derived: list[np.ndarray] = []
         self.model_changed = True
         """Set this after writing to the model, so that the next step reads it again."""
+        self.seconds = 0.0
+        """How long the threads have spent stepping, by the wall clock."""
 
     def step(self, record_contacts: bool) -> None:
         """Advance all worlds. With ``record_contacts``, :meth:`publish_contacts` may follow."""
@@ -76,18 +79,25 @@ class NativeStepper:
         if self._extras != (record_contacts, body_forces):
             self._plan_copies(record_contacts, body_forces)
 
-        def run(worker: _Worker) -> None:
+        def run(thread: int) -> None:
+            worker = self._workers[thread]
             worker.model.opt.timestep = self._timestep[0]
             copies = worker.parameters, worker.inputs, worker.outputs
             step_worlds(*worker.worlds, worker.native, *copies, self._results, body_forces)
 
         with exact_spheres() if self._model.nhfield else nullcontext():
-            others = [self._pool.submit(run, worker) for worker in self._workers[1:]]
-            try:
-                run(self._workers[0])
-            finally:  # The other threads write through raw addresses, so they must never outlive this call.
-                for other in others:
-                    other.result()
+            start = time.perf_counter()
+            self.on_every_thread(run)
+            self.seconds += time.perf_counter() - start
+
+    def on_every_thread(self, function: Callable[[int], None]) -> None:
+        """Call ``function`` with each number below :attr:`num_threads`, all at once."""
+        others = [self._pool.submit(function, thread) for thread in range(1, self.num_threads)]
+        try:
+            function(0)
+        finally:  # The other threads write through raw addresses, so they must never outlive this call.
+            for other in others:
+                other.result()
 
     def publish_contacts(self) -> None:
         """Write the last step's contacts into MuJoCo Warp's list, where Newton's sensors read them."""

@@ -44,14 +44,16 @@ class EnsembleLogger(Logger):
     lenbuffer: deque[float]
 
     def __init__(self, alg: Learner, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**kwargs | {"device": "cpu"})  # Where it then keeps the running episodes.
+        self.device = kwargs["device"]
+        self._waiting: list[tuple[torch.Tensor, dict[str, Any]]] = []
         self._alg = alg
         self._unlogged = set[str]()
         steps = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size
         self._console = Console(self.cfg.get("console", "line"), steps)
         self._wandb_id: str | None = None
         self._steps_to_settle = 0
-        self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
+        self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool)
 
     def init_logging_writer(self) -> None:
         choice = self.cfg.get("logger")
@@ -91,12 +93,28 @@ class EnsembleLogger(Logger):
 
     def hold_means(self, max_episode_length: int) -> None:
         """Keep the mean return and length until the running episodes, which were just cut or restarted, have ended."""
+        self._catch_up()
         self._steps_to_settle = max_episode_length - 1
         self._in_first_episode = torch.ones_like(self._in_first_episode)
         for name in ("cur_reward_sum", "cur_episode_length"):
-            setattr(self, name, torch.zeros(self.num_envs, device=self.device))
+            setattr(self, name, torch.zeros(self.num_envs))
 
-    def process_env_step(self, rewards: torch.Tensor, dones: torch.Tensor, *rest: Any) -> None:
+    def process_env_step(
+        self, rewards: torch.Tensor, dones: torch.Tensor, extras: Any, intrinsic_rewards: torch.Tensor | None = None
+    ) -> None:
+        """Keep the step for :meth:`log`. rsl_rl's logger would read from the device three times here."""
+        if self.writer is not None:
+            step = torch.stack([x.view(-1) for x in (rewards, dones, intrinsic_rewards) if x is not None])
+            self._waiting.append((step, {key: extras[key] for key in ("episode", "log") if key in extras}))
+
+    @torch.inference_mode()
+    def _catch_up(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for step, extras in waiting:
+            rewards, dones, *intrinsic_rewards = step.cpu()
+            self._count_step(rewards, dones, extras, *intrinsic_rewards)
+
+    def _count_step(self, rewards: torch.Tensor, dones: torch.Tensor, *rest: Any) -> None:
         if self._steps_to_settle <= 0:
             super().process_env_step(rewards, dones, *rest)
             return
@@ -110,6 +128,7 @@ class EnsembleLogger(Logger):
     def log(self, it: int, start_it: int, total_it: int, collect_time: float, learn_time: float, **kwargs: Any) -> None:
         if self.writer is None:
             return
+        self._catch_up()
         report = self._alg.report
         self.ep_extras = [{key: x for key, x in log.items() if self._is_number(key, x)} for log in self.ep_extras]
         with self._never_fatal("The curves"), contextlib.redirect_stdout(io.StringIO()) as table:

@@ -6,7 +6,7 @@ import copy
 from typing import Any
 
 from rsl_rl.models import MLPModel, RNNModel
-from rsl_rl.modules import RNN
+from rsl_rl.modules import MLP, RNN
 from tensordict import TensorDict
 from torch import nn
 
@@ -49,6 +49,18 @@ def share_modules(actor: nn.Module, critic: nn.Module, names: list[str]) -> None
             raise InputError(f"algorithm.shared_modules: the actor's and the critic's '{name}' differ in shape.")
         delattr(critic, name)
         vars(critic)[name] = getattr(actor, name)  # setattr would register it in the critic again.
+
+
+def activate_in_place(model: nn.Module) -> None:
+    """Let the activations of rsl_rl's MLPs overwrite their input, which only a linear layer's result ever is.
+
+    Backpropagation then keeps one tensor for each layer in place of two, and ELU's gradient needs no exponential.
+    """
+    for mlp in model.modules():
+        if type(mlp) is MLP:
+            for layer in mlp.children():
+                if isinstance(layer, nn.ELU | nn.ReLU):
+                    layer.inplace = True
 
 
 def linear_layers(model: nn.Module) -> dict[str, nn.Linear]:

@@ -12,7 +12,7 @@ from torch import nn
 
 from isaaclab_sapg.validation import InputError
 
-from .building import find_latent_layer, find_memory
+from .building import activate_in_place, find_latent_layer, find_memory
 from .layers import Call, LatentLinear, WindowMemory, adapt_distribution
 from .normalization import buffers_in_place
 from .recurrence import Resets
@@ -42,6 +42,7 @@ class LatentModel(nn.Module):
         self.latents = nn.Parameter(torch.randn(num_policies, latent_dim)) if latent_dim else None
         vars(self)["template"] = copy.deepcopy(model)  # Not a submodule: it is never trained, moved or saved.
         self.model, self.call = model, Call()
+        activate_in_place(model)
         self._memory = find_memory(model, role)
         self._entry: tuple[str, str] | None = None
         """The names of the weight that has the latent's columns, and of the bias beside it."""

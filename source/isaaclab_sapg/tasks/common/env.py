@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import sys
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,14 +18,12 @@ from isaaclab_sapg.video.cfg import MIRROR_SOURCE
 from isaaclab_sapg.video.recorder import MirrorRecorder
 
 from .env_cfg import TaskEnvCfg
+from .helpers import fill
+from .tallies import Faults, RewardSums
 from .terms import Action, Observations, describe_actions, describe_observations, joined
-
-logger = logging.getLogger(__name__)
 
 MAX_SPEED = 1e4
 """A body or joint faster than this [m/s, rad/s] has diverged."""
-
-_WARNING_INTERVAL = 64
 
 Score = tuple[dict[str, torch.Tensor], torch.Tensor, torch.Tensor]
 
@@ -53,10 +51,6 @@ class TaskEnv(DirectRLEnv):
             if recorder_cfg.source == MIRROR_SOURCE and recorder_cfg.output_dir is not None:
                 self.video_recorders.append(MirrorRecorder(recorder_cfg, self, cfg.video_camera))
 
-        self.fault_counts = {
-            name: torch.zeros((), dtype=torch.long, device=self.device) for name in ("diverged", "overflowed")
-        }
-        """How often an environment diverged, and how often one overflowed a solver buffer, since the start."""
         self.reward_terms: dict[str, torch.Tensor] = {}
         """The last step's reward by term. Each has shape ``[N]``."""
         self.has_finished = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
@@ -67,8 +61,10 @@ class TaskEnv(DirectRLEnv):
         self.actions = torch.zeros(self.action_space.shape, device=self.device)
         """The last action, bounded. Zero at the start of an episode."""
         self._is_fresh = torch.ones_like(self.has_finished)
-        self._reward_sums: torch.Tensor | None = None
-        self._warned: set[str] = set()
+        self._diverged = torch.zeros_like(self.has_finished)
+        self._no_envs = torch.zeros(0, dtype=torch.int32, device=self.device)
+        self._faults, self._reward_sums = Faults(self.device), RewardSums()
+        self._postponed: list[tuple[torch.Tensor, Callable[[torch.Tensor], None]]] = []
         self._terms: Observations = {}
         """The last observation."""
 
@@ -103,6 +99,11 @@ class TaskEnv(DirectRLEnv):
             return super().step(action)
 
     @property
+    def fault_counts(self) -> dict[str, torch.Tensor]:
+        """How often an environment diverged, and how often one overflowed a solver buffer, since the start."""
+        return self._faults.counts
+
+    @property
     def timed_out(self) -> torch.Tensor:
         return self.episode_length_buf >= self.max_episode_length
 
@@ -115,11 +116,18 @@ class TaskEnv(DirectRLEnv):
         """Zero a force reading ``[N, ...]`` where it is left over from the episode before a reset."""
         return reading.masked_fill(self._is_fresh.view(-1, *[1] * (reading.dim() - 1)), 0)
 
+    def _before_resets(self, mask: torch.Tensor, action: Callable[[torch.Tensor], None]) -> None:
+        """From :meth:`_score_step`: have ``action`` called with the indices where ``mask`` ``[N]`` holds, if anywhere.
+
+        Finding them at once would make the host wait for a GPU. This way they share the step's one wait.
+        """
+        self._postponed.append((mask, action))
+
     def _pre_physics_step(self, actions: torch.Tensor) -> None:
-        actions = actions.nan_to_num(0.0).clamp(-self.cfg.clip_actions, self.cfg.clip_actions)
+        actions = actions.detach().nan_to_num(0.0).clamp(-self.cfg.clip_actions, self.cfg.clip_actions)
         self._command(actions)
         self.actions[:] = actions
-        self.is_whole &= ~self._is_fresh | (self.episode_length_buf == 0)
+        self.is_whole.masked_fill_(self._is_fresh.logical_and(self.episode_length_buf), False)
         self._is_fresh.zero_()
 
     def _apply_action(self) -> None:
@@ -139,30 +147,43 @@ class TaskEnv(DirectRLEnv):
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
-        self.actions[env_ids] = 0
-        self._is_fresh[env_ids] = self.is_whole[env_ids] = True
+        fill(env_ids, 0, self.actions)
+        fill(env_ids, True, self._is_fresh, self.is_whole)
 
     def _get_dones(self) -> tuple[torch.Tensor, torch.Tensor]:
-        diverged = self._find_diverged()
-        terms, terminated, timed_out = self._score_step(diverged)
-        self.reward_terms = {name: torch.where(diverged, 0.0, term) for name, term in terms.items()}
-        self._count_faults(diverged)
-        terminated, timed_out = terminated | diverged, timed_out & ~diverged
-        self.has_finished |= (terminated | timed_out) & self.is_whole
-        return terminated, timed_out
+        self._diverged, self._postponed = self._find_diverged(), []
+        terms, terminated, timed_out = self._score_step(self._diverged)
+        values = torch.stack([torch.as_tensor(x, device=self.device).expand(self.num_envs) for x in terms.values()])
+        self.reward_terms = dict(zip(terms, values.float().masked_fill(self._diverged, 0.0), strict=True))
+        return terminated | self._diverged, timed_out.masked_fill(self._diverged, False)
 
     def _get_rewards(self) -> torch.Tensor:
-        terms = torch.stack(list(self.reward_terms.values()))
-        if self._reward_sums is None:
-            self._reward_sums = terms.new_zeros(2, *terms.shape)
-        running, last = self._reward_sums
-        running = running + terms
-        last = torch.where(self.reset_buf & self.is_whole, running, last)
-        self._reward_sums = torch.stack((running * ~self.reset_buf, last))
-        if self.has_finished.any():
-            for name, mean in zip(self.reward_terms, last.sum(1) / self.has_finished.sum(), strict=True):
-                self.extras["log"][f"Episode_Reward/{name}"] = mean
+        terms, finished = torch.stack(list(self.reward_terms.values())), self.reset_buf & self.is_whole
+        self.has_finished |= finished
+        self._reward_sums.add(terms, self.reset_buf, finished)
         return terms.sum(0)
+
+    def _reset_envs_from_buffer(self) -> torch.Tensor:
+        """Do all that needs a count on the host, with one read from the device."""
+        take_overflows = getattr(self.sim.physics_manager, "take_overflows", None)
+        overflowed = take_overflows() if take_overflows else torch.zeros_like(self._diverged)
+        postponed = [*self._postponed, (self.reset_buf, self._end_episodes)]
+        counts = torch.stack((self._diverged, overflowed, self.has_finished, *(mask for mask, _ in postponed))).sum(1)
+        num_diverged, num_overflowed, num_finished, *sizes = counts.tolist()
+
+        self.extras["log"] |= self._faults.add(counts[:2], (num_diverged, num_overflowed))
+        if num_finished:
+            self.extras["log"] |= self._reward_sums.means(self.reward_terms, num_finished)
+        for (mask, action), size in zip(postponed, sizes, strict=True):
+            env_ids = mask.nonzero_static(size=size).squeeze(1).int() if size else self._no_envs
+            if size:
+                action(env_ids)
+        return env_ids
+
+    def _end_episodes(self, env_ids: torch.Tensor) -> None:
+        if self.cfg.compute_final_obs:
+            self.extras["final_obs"] = self._compute_observations()
+        self._reset_idx(env_ids)
 
     def _find_diverged(self) -> torch.Tensor:
         states = []
@@ -172,23 +193,4 @@ class TaskEnv(DirectRLEnv):
             offset = asset.data.root_link_pos_w.torch - self.scene.env_origins
             states += [offset, asset.data.root_link_quat_w.torch, asset.data.root_com_vel_w.torch]
         # A comparison with NaN is false, so this catches NaN, infinity and blow-ups alike.
-        return ~(torch.cat(states, dim=1).abs() < MAX_SPEED).all(dim=1)
-
-    def _count_faults(self, diverged: torch.Tensor) -> None:
-        counts = self.fault_counts
-        counts["diverged"] = counts["diverged"] + diverged.sum()
-        if take_overflows := getattr(self.sim.physics_manager, "take_overflows", None):
-            counts["overflowed"] = counts["overflowed"] + take_overflows().sum()
-        self.extras["log"].update({f"Physics/{name}": count.float() for name, count in counts.items()})
-        if self.common_step_counter % _WARNING_INTERVAL == 1:
-            self._warn_once("diverged", "An environment diverged and was reset.")
-            self._warn_once(
-                "overflowed",
-                "A solver buffer overflowed, so contacts were lost."
-                " Raise env.sim.physics.solver_cfg.nconmax and .njmax, and on newton_mjwarp also .nccdmax.",
-            )
-
-    def _warn_once(self, fault: str, message: str) -> None:
-        if fault not in self._warned and self.fault_counts[fault] > 0:
-            self._warned.add(fault)
-            logger.warning("%s Physics/%s counts these events.", message, fault)
+        return ~(torch.cat(states, dim=1).abs().amax(dim=1) < MAX_SPEED)

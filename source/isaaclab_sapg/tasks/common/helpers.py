@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import torch
 import warp as wp
-from isaaclab.utils.math import quat_apply
 from isaaclab.utils.string import resolve_matching_names
 
 
 def weighted(terms: dict[str, torch.Tensor], weights: Any, scale: float = 1.0) -> dict[str, torch.Tensor]:
     """Multiply each reward term by the setting of its name in ``weights``, and by ``scale``."""
-    return {name: scale * getattr(weights, name) * term for name, term in terms.items()}
+    values = torch.stack(list(terms.values()))
+    factors = _on_device(tuple(scale * getattr(weights, name) for name in terms), values.device)
+    return dict(zip(terms, factors[:, None] * values, strict=True))
+
+
+@lru_cache
+def _on_device(numbers: tuple[float, ...], device: torch.device) -> torch.Tensor:
+    return torch.tensor(numbers, device=device)
+
+
+def fill(env_ids: torch.Tensor, value: float, *tensors: torch.Tensor) -> None:
+    """Set these rows of every tensor. ``tensor[env_ids] = value`` would wait for a GPU, to upload the value."""
+    rows = env_ids.long()
+    for tensor in tensors:
+        tensor.index_fill_(0, rows, value)
 
 
 def floored(terms: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -39,14 +53,18 @@ def set_joints(robot: Any, env_ids: torch.Tensor, position: torch.Tensor, speed_
 def limit_spin(body: Any, limit: float) -> None:
     """Slow a rigid object down to ``limit`` [rad/s] wherever it turns faster."""
     velocity = body.data.root_com_vel_w.torch.clone()
-    excess = velocity[:, 3:].norm(dim=1) / limit
-    velocity[:, 3:] /= excess.clamp(min=1)[:, None]
+    spin = velocity[:, 3:]
+    excess = spin.norm(dim=1) / limit
+    spin /= excess.clamp(min=1)[:, None]
     body.write_root_com_velocity_to_sim_mask(root_velocity=velocity, env_mask=wp.from_torch(excess > 1))
 
 
 def attached_points(pose: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
     """Return where points ``[..., K, 3]`` that are fixed in the frames ``pose`` (``[..., K or 1, 7]``) are."""
-    return pose[..., :3] + quat_apply(pose[..., 3:].expand(*offsets.shape[:-1], 4), offsets)
+    position, axis, w = pose.split((3, 3, 1), dim=-1)
+    # A quaternion (u, w) turns v into v + 2 u × (u × v + w v).
+    turn = torch.linalg.cross(axis, torch.linalg.cross(axis, offsets).addcmul(w, offsets))
+    return (position + offsets).add(turn, alpha=2)
 
 
 def body_ids(owner: Any, names: str | list[str]) -> torch.Tensor:

@@ -76,7 +76,7 @@ class FrankaEnv(TaskEnv):
         speeds, limits = data.joint_vel_limits.torch[:, _ARM], data.joint_effort_limits.torch[:, _ARM]
         inertia, joint_vel = data.mass_matrix.torch[:, _ARM, _ARM], data.joint_vel.torch[:, _ARM]
         # MuJoCo has no speed limits, and the start pose is close to a singularity that would whirl the wrist.
-        acceleration = torch.linalg.solve(inertia, self.control_torques(actions[:, :6] * self._max_offset))
+        acceleration = torch.linalg.solve_ex(inertia, self.control_torques(actions[:, :6] * self._max_offset)).result
         acceleration = acceleration.clamp((-speeds - joint_vel) / self.step_dt, (speeds - joint_vel) / self.step_dt)
         torques = (inertia @ acceleration[..., None]).squeeze(-1).clamp(-limits, limits)
         commands.set_effort_index(value=torch.nn.functional.pad(torques, (0, 2)))

@@ -17,7 +17,7 @@ from isaaclab.utils.math import (
 from isaaclab_tasks.core.reorient.utils import randomize_rotation
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
-from isaaclab_sapg.tasks.common.helpers import body_ids, limit_spin, place, set_joints, weighted
+from isaaclab_sapg.tasks.common.helpers import body_ids, fill, limit_spin, place, set_joints, weighted
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
 from isaaclab_sapg.video.markers import Marker, face_patches, goal_box
 
@@ -121,7 +121,7 @@ class InHandEnv(TaskEnv):
         position += sample_uniform(-noise, noise, (count, 3), self.device)
         place(self.object, env_ids, position, self._draw_rotations(count))
         self.goal_pose[env_ids, 3:] = self._draw_rotations(count)
-        self.successes[env_ids] = 0
+        fill(env_ids, 0, self.successes)
 
     def _draw_rotations(self, count: int) -> torch.Tensor:
         """Return R_x(±π) R_y(±π), which is not uniform over rotations."""

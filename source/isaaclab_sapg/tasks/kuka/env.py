@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import torch
 from isaaclab.utils import validate
-from isaaclab.utils.math import (
-    random_orientation,
-    sample_log_uniform,
-    sample_uniform,
-    scale_transform,
-    unscale_transform,
-)
+from isaaclab.utils.math import random_orientation, sample_uniform
 
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
-from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, limit_spin, place, resampled, set_joints
+from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, limit_spin, place, resampled, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
 
@@ -81,6 +76,7 @@ class KukaEnv(TaskEnv):
             count, len(self.robots), -1, -1
         )
         self._lower, self._upper = self._joints("joint_pos_limits").unbind(-1)
+        self._middle, self._half_range = (self._upper + self._lower) / 2, (self._upper - self._lower) / 2
         self._object_mass = self.object.data.body_mass.torch.to(device).clone()
         self._goal_volume = torch.tensor((cfg.goal.lower, cfg.goal.upper), device=device)
         self._object_noise = torch.tensor(cfg.reset.object_position_noise, device=device)
@@ -103,9 +99,9 @@ class KukaEnv(TaskEnv):
         origins = self.scene.env_origins
         hands = attached_points(self._hands("body_link_pose_w"), self._hand_offsets) - origins[:, None, None]
         object_pose = self.object.data.root_link_pose_w.torch.clone()
-        object_pose[:, :3] -= origins
-        keypoints = attached_points(object_pose[:, None], self._keypoint_offsets)
-        goal_keypoints = attached_points(self.goal_pose[:, None], self._keypoint_offsets)
+        object_pose[:, :3].sub_(origins)
+        poses = torch.stack((object_pose, self.goal_pose))[:, :, None]
+        keypoints, goal_keypoints = attached_points(poses, self._keypoint_offsets[None])
         return Geometry(hands[:, :, :1], hands[:, :, 1:], object_pose, keypoints, keypoints - goal_keypoints)
 
     def curriculum_state(self) -> dict[str, Any]:
@@ -144,17 +140,17 @@ class KukaEnv(TaskEnv):
 
     def _command(self, actions: torch.Tensor) -> None:
         actions, arm = actions.view_as(self.joint_targets), slice(NUM_ARM_JOINTS)
-        targets = unscale_transform(actions, self._lower, self._upper)
+        targets = self._middle.addcmul(actions, self._half_range)
         if self.cfg.arm_speed is not None:
             targets[..., arm] = self.joint_targets[..., arm] + self.cfg.arm_speed * self.step_dt * actions[..., arm]
-        self.joint_targets[:] = targets.clamp(self._lower, self._upper)
+        torch.clamp(targets, self._lower, self._upper, out=self.joint_targets)
         for robot, its_targets in zip(self.robots, self.joint_targets.unbind(1), strict=True):
             robot.actuators.target_command.set_position_index(value=its_targets.contiguous())
 
         force = self.cfg.random_force
         renewed = torch.rand_like(self.push_probability) < self.push_probability
         new_push = force.scale * self._object_mass * torch.randn_like(self.push)
-        self.push[:] = torch.where(renewed, new_push, self.push * force.decay ** (self.step_dt / force.decay_interval))
+        torch.where(renewed, new_push, self.push * force.decay ** (self.step_dt / force.decay_interval), out=self.push)
         self.object.permanent_wrench_composer.set_forces_and_torques_index(forces=self.push[:, None])
         limit_spin(self.object, self.cfg.max_object_spin)
 
@@ -184,26 +180,29 @@ class KukaEnv(TaskEnv):
         successes = self.progress.successes.clone()
         self.extras["episode_metrics"] = {"successes": successes, "lifted": self.progress.has_lifted.float()}
         self.extras["fitness"] = successes
-        if len(scorers := succeeded.nonzero().squeeze(1).int()):
-            self.episode_length_buf[scorers] = 0
-            self._draw_goals(scorers)
-            if cfg.goal.returns_object:
-                self._put_object_on_table(scorers)
-                self.progress.forget_grasp(scorers)
+        self.episode_length_buf.masked_fill_(succeeded, 0)
+        self._before_resets(succeeded, self._next_goal)
 
         terminated = (height < cfg.fall_height) | (successes >= cfg.goal.max_successes)
         if cfg.max_fingertip_distance is not None:
             terminated |= finger_distances.amax(dim=1) > cfg.max_fingertip_distance
         timed_out = self.episode_length_buf >= self.max_episode_length - 1
         ended = (terminated | timed_out | diverged) & self.is_whole
-        self.last_successes[:] = torch.where(ended, successes, self.last_successes)
-        self.curriculum.step(self.last_successes)
+        torch.where(ended, successes, self.last_successes, out=self.last_successes)
+        if (is_mastered := self.curriculum.step(self.last_successes)) is not None:
+            self._before_resets(is_mastered.expand(self.num_envs), lambda _: self.curriculum.tighten())
         self.extras["log"]["Curriculum/tolerance"] = self.curriculum.tolerance
         return terms, terminated, timed_out
 
+    def _next_goal(self, env_ids: torch.Tensor) -> None:
+        self._draw_goals(env_ids)
+        if self.cfg.goal.returns_object:
+            self._put_object_on_table(env_ids)
+            self.progress.forget_grasp(env_ids)
+
     def _get_rewards(self) -> torch.Tensor:
         reward = super()._get_rewards()
-        self._observed_reward[:] = 0.01 * reward
+        torch.mul(reward, 0.01, out=self._observed_reward)
         return reward
 
     def _observe(self) -> Observations:
@@ -211,7 +210,7 @@ class KukaEnv(TaskEnv):
         records = self.progress.observe(now.goal_distance, now.finger_distances)
         palm_quat, palm_vel = self._hands("body_link_pose_w")[:, :, 0, 3:], self._hands("body_com_vel_w")[:, :, 0]
         policy: Group = {
-            "joint_pos_normalized": scale_transform(self._joints("joint_pos"), self._lower, self._upper),
+            "joint_pos_normalized": (self._joints("joint_pos") - self._middle) / self._half_range,
             "joint_vel": self._joints("joint_vel"),
             "palm_pos": now.palms,
             "palm_quat_and_vel": torch.cat((palm_quat, palm_vel), dim=-1),
@@ -241,11 +240,10 @@ class KukaEnv(TaskEnv):
             )
         self._put_object_on_table(env_ids)
         self._draw_goals(env_ids)
-        self.push_probability[env_ids] = sample_log_uniform(
-            *self.cfg.random_force.probability_range, (len(env_ids), 1), self.device
-        )
+        least, most = map(math.log, self.cfg.random_force.probability_range)
+        self.push_probability[env_ids] = sample_uniform(least, most, (len(env_ids), 1), self.device).exp()
         self.progress.reset(env_ids)
-        self._observed_reward[env_ids] = 0
+        fill(env_ids, 0, self._observed_reward)
 
     def _put_object_on_table(self, env_ids: torch.Tensor) -> None:
         count = len(env_ids)
@@ -253,7 +251,7 @@ class KukaEnv(TaskEnv):
         position += sample_uniform(-self._object_noise, self._object_noise, (count, 3), self.device)
         position[:, 0] += self.cfg.reset.object_side_offset * self._random_signs(count)
         place(self.object, env_ids, position, random_orientation(count, self.device))
-        self.push[env_ids] = 0
+        fill(env_ids, 0, self.push)
 
     def _draw_goals(self, env_ids: torch.Tensor) -> None:
         count = len(env_ids)

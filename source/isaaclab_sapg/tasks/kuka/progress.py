@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 
 from isaaclab_sapg.distributed import averaged
+from isaaclab_sapg.tasks.common.helpers import fill, weighted
 
 if TYPE_CHECKING:
     from .env_cfg import CurriculumCfg, KukaEnvCfg
@@ -39,18 +40,15 @@ class Progress:
 
     def reset(self, env_ids: torch.Tensor) -> None:
         """Start new episodes."""
-        self.best_goal_distance[env_ids] = torch.inf
-        self.steps_near_goal[env_ids] = 0
-        self.successes[env_ids] = 0
-        self.forget_grasp(env_ids)
-        self._lifted_earlier[env_ids] = False
+        fill(env_ids, torch.inf, self.best_goal_distance, self.best_finger_distances)
+        fill(env_ids, 0, self.steps_near_goal, self.successes)
+        fill(env_ids, 0, self.lifted, self._lifted_earlier, self._records_before_step)
 
     def forget_grasp(self, env_ids: torch.Tensor) -> None:
         """Clear the lifted flag and the finger records, because the object was put back on the table."""
-        self.best_finger_distances[env_ids] = torch.inf
+        fill(env_ids, torch.inf, self.best_finger_distances)
         self._lifted_earlier |= self.lifted
-        self.lifted[env_ids] = False
-        self._records_before_step[env_ids] = 0
+        fill(env_ids, 0, self.lifted, self._records_before_step)
 
     def step(
         self,
@@ -72,32 +70,33 @@ class Progress:
         Returns:
             The reward terms, and which environments just scored a success. All have shape ``[N]``.
         """
-        weights, goal = self.cfg.rewards, self.cfg.goal
+        goal = self.cfg.goal
         best_goal = _or_current(self.best_goal_distance, goal_distance)
         best_fingers = _or_current(self.best_finger_distances, finger_distances)
-        self._records_before_step[:] = torch.cat((best_goal[:, None], best_fingers, self.lifted[:, None]), dim=1)
+        torch.cat((best_goal[:, None], best_fingers, self.lifted[:, None]), dim=1, out=self._records_before_step)
 
         just_lifted = (rise > self.cfg.lift_height) & ~self.lifted
         self.lifted |= just_lifted
         near_goal = goal_distance <= goal.keypoint_scale * tolerance
-        reaching = ~self.lifted | self.cfg.reach_after_lift
+        on_table, approach = ~self.lifted, (best_fingers - finger_distances).clamp(min=0).sum(1)
+        speeds = joint_vel.abs()
         terms = {
-            "reach": weights.reach * (best_fingers - finger_distances).clamp(min=0).sum(1) * reaching,
-            "lift": weights.lift * (rise + _LIFT_OFFSET).clamp(0, _MAX_LIFT) * ~self.lifted,
-            "lift_bonus": weights.lift_bonus * just_lifted,
-            "progress": weights.progress * (best_goal - goal_distance).clamp(min=0) * self.lifted,
-            "goal": weights.goal / goal.steps_per_success * near_goal,
-            "arm_motion": weights.arm_motion * joint_vel[..., :NUM_ARM_JOINTS].abs().sum((1, 2)),
-            "hand_motion": weights.hand_motion * joint_vel[..., NUM_ARM_JOINTS:].abs().sum((1, 2)),
+            "reach": approach if self.cfg.reach_after_lift else approach * on_table,
+            "lift": (rise + _LIFT_OFFSET).clamp(0, _MAX_LIFT) * on_table,
+            "lift_bonus": just_lifted,
+            "progress": (best_goal - goal_distance).clamp(min=0) * self.lifted,
+            "goal": near_goal / goal.steps_per_success,
+            "arm_motion": speeds[..., :NUM_ARM_JOINTS].sum((1, 2)),
+            "hand_motion": speeds[..., NUM_ARM_JOINTS:].sum((1, 2)),
         }
 
         self.steps_near_goal += near_goal
         succeeded = self.steps_near_goal >= goal.steps_per_success
         self.successes += succeeded
         self.steps_near_goal.masked_fill_(succeeded, 0)
-        self.best_goal_distance[:] = torch.minimum(best_goal, goal_distance).masked_fill(succeeded, torch.inf)
-        self.best_finger_distances[:] = torch.minimum(best_fingers, finger_distances)
-        return terms, succeeded
+        torch.minimum(best_goal, goal_distance, out=self.best_goal_distance).masked_fill_(succeeded, torch.inf)
+        torch.minimum(best_fingers, finger_distances, out=self.best_finger_distances)
+        return weighted(terms, self.cfg.rewards), succeeded
 
     def observe(self, goal_distance: torch.Tensor, finger_distances: torch.Tensor) -> torch.Tensor:
         """Return the goal record, finger records and lifted flag from before the last step. Shape ``[N, F + 2]``.
@@ -107,11 +106,11 @@ class Progress:
         records = torch.cat((self.best_goal_distance[:, None], self.best_finger_distances), dim=1)
         present = torch.cat((goal_distance[:, None], finger_distances), dim=1)
         before, lifted = self._records_before_step[:, :-1], self._records_before_step[:, -1:]
-        return torch.cat((torch.where(records.isinf(), present, before), lifted), dim=1)
+        return torch.cat((torch.where(records.isposinf(), present, before), lifted), dim=1)
 
 
 def _or_current(record: torch.Tensor, current: torch.Tensor) -> torch.Tensor:
-    return torch.where(record.isinf(), current, record)
+    return torch.where(record.isposinf(), current, record)
 
 
 class ToleranceCurriculum:
@@ -128,10 +127,16 @@ class ToleranceCurriculum:
         self.tolerance, self._is_fixed = tolerance or self.tolerance, True
         return self.tolerance
 
-    def step(self, last_successes: torch.Tensor) -> None:
-        """Count one control step. ``last_successes`` holds the score of each environment's last episode."""
+    def step(self, last_successes: torch.Tensor) -> torch.Tensor | None:
+        """Count one control step. Return whether to :meth:`tighten`, or None while it is too early for that.
+
+        ``last_successes`` holds the score of each environment's last episode.
+        """
         self.steps_since_change += 1
-        is_due = self.steps_since_change >= self.cfg.interval and not self._is_fixed
-        if is_due and averaged(last_successes.mean()) >= self.cfg.required_successes:
-            self.tolerance = max(self.cfg.factor * self.tolerance, self.cfg.final_tolerance)
-            self.steps_since_change = 0
+        if self.steps_since_change < self.cfg.interval or self._is_fixed:
+            return None
+        return averaged(last_successes.mean()) >= self.cfg.required_successes
+
+    def tighten(self) -> None:
+        self.tolerance = max(self.cfg.factor * self.tolerance, self.cfg.final_tolerance)
+        self.steps_since_change = 0

@@ -6,17 +6,17 @@ from typing import Any
 
 import torch
 from isaaclab.envs import mdp
-from isaaclab.utils.math import euler_xyz_from_quat, sample_uniform
+from isaaclab.utils.math import sample_uniform
 
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
-from isaaclab_sapg.tasks.common.helpers import body_ids, place, resampled, set_joints
+from isaaclab_sapg.tasks.common.helpers import body_ids, fill, place, resampled, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term, joined
 from isaaclab_sapg.video.markers import Marker, ball
 
 from .course import Course
 from .env_cfg import ParkourEnvCfg
 from .randomization import randomize_robot
-from .rules import FOOT_CONTACT_FORCE, Motion, Situation, heading_error, reward_terms
+from .rules import FOOT_CONTACT_FORCE, Motion, Situation, heading_error, reward_terms, roll_and_pitch
 from .tiles import NUM_WAYPOINTS
 
 _FEET = [f"{leg}_foot" for leg in ("FR", "FL", "RR", "RL")]
@@ -40,6 +40,7 @@ class ParkourEnv(TaskEnv):
         self._feet, self._sensed_feet = body_ids(self.robot, _FEET), body_ids(contacts, _FEET)
         self._sensed_bodies = body_ids(contacts, "trunk|.*_thigh|.*_calf")
         self._on_flat = self.course.is_flat[self.terrain.terrain_types]
+        self._kind_of_ground = torch.stack((~self._on_flat, self._on_flat), dim=1).float()
         grid = 0.15 * torch.cartesian_prod(torch.arange(-3.0, 9.0), torch.arange(-5.0, 6.0))
         self._scan_points = torch.view_as_complex(grid.to(device))
 
@@ -115,19 +116,18 @@ class ParkourEnv(TaskEnv):
         )
         motion = Motion(self.actions, mdp.joint_effort(self), mdp.joint_vel(self))
         terms = reward_terms(cfg, now, motion, Motion(*self._before))
-        self._before[:] = torch.stack(motion)
+        torch.stack(motion, out=self._before)
 
         self._steps_at_waypoint += now.to_waypoint.norm(dim=1) < cfg.waypoint_radius
         passed = self._steps_at_waypoint > round(cfg.waypoint_time / self.step_dt)
         self.waypoint += passed
         self._steps_at_waypoint.masked_fill_(passed, 0)
 
-        tilt = torch.stack(euler_xyz_from_quat(data.root_link_quat_w.torch)[:2]).abs().amax(dim=0)
-        fell = (tilt > cfg.max_tilt) | (position[:, 2] < cfg.min_height)
+        fell = (roll_and_pitch(now.gravity).abs().amax(dim=1) > cfg.max_tilt) | (position[:, 2] < cfg.min_height)
         timed_out = (self.timed_out | (self.waypoint >= NUM_WAYPOINTS)) & ~fell
         self._judge_episodes((fell | timed_out) & ~diverged)
         due = self.episode_length_buf % self._every(cfg.command_interval) == 0
-        self.commanded_speed[:] = torch.where(due, self._draw_speeds(self.num_envs), self.commanded_speed)
+        torch.where(due, self._draw_speeds(self.num_envs), self.commanded_speed, out=self.commanded_speed)
         return terms, fell, timed_out
 
     def _judge_episodes(self, ended: torch.Tensor) -> None:
@@ -144,32 +144,31 @@ class ParkourEnv(TaskEnv):
         self.extras["log"]["Curriculum/terrain_level"] = levels.mean()
 
     def _observe(self) -> Observations:
-        data, zeros, flat = self.robot.data, torch.zeros_like(self._heading_errors), self._on_flat.float()
+        data, zeros = self.robot.data, torch.zeros_like(self._heading_errors)
         position, heading = data.root_link_pos_w.torch[:, None], data.heading_w.torch[:, None]
         refresh = self._is_fresh[:, None] | (self.common_step_counter % _SCAN_INTERVAL == 0)
         points = position[..., :2] + torch.view_as_real(self._scan_points * (1j * heading).exp())
         scan = (position[..., 2] - _NOMINAL_HEIGHT - self.course.height_at(points)).clamp(-1, 1)
-        self._scan[:] = torch.where(refresh, scan, self._scan)
+        torch.where(refresh, scan, self._scan, out=self._scan)
         errors = heading_error(self._waypoints() - position[..., :2], heading)
-        self._heading_errors[:] = torch.where(refresh, errors, self._heading_errors)
+        torch.where(refresh, errors, self._heading_errors, out=self._heading_errors)
 
-        roll, pitch, _ = euler_xyz_from_quat(data.root_link_quat_w.torch)
         foot_forces = self.unless_fresh(self.scene["contacts"].data.net_forces_w.torch[:, self._sensed_feet])
         present: Group = {
             "base_ang_vel": Term(mdp.base_ang_vel(self), 0.25),
-            "base_roll_pitch": torch.stack((roll, pitch), dim=1),
+            "base_roll_pitch": roll_and_pitch(mdp.projected_gravity(self)),
             "zero": zeros[:, 0],
             "heading_errors": zeros,  # The history leaves them out.
             "zeros": zeros,
             "commanded_speed": self.commanded_speed,
-            "on_course_or_flat": torch.stack((1 - flat, flat), dim=1),
+            "on_course_or_flat": self._kind_of_ground,
             "joint_pos_rel": mdp.joint_pos_rel(self),
             "joint_vel": Term(mdp.joint_vel(self), 0.05),
             "last_action": self.actions,
             "foot_contacts": (foot_forces.norm(dim=-1) > FOOT_CONTACT_FORCE).float() - 0.5,
         }
         self._history[:, -1] = newest = joined(present)
-        self._history[:] = torch.where(self._is_fresh[:, None, None], newest[:, None], self._history)
+        torch.where(self._is_fresh[:, None, None], newest[:, None], self._history, out=self._history)
         more: Group = {
             "heading_errors": self._heading_errors,
             "height_scan": self._scan,
@@ -191,9 +190,7 @@ class ParkourEnv(TaskEnv):
             self.robot, env_ids, stance + sample_uniform(*self.cfg.joint_offset_range, stance.shape, self.device)
         )
         self.commanded_speed[env_ids] = self._draw_speeds(len(env_ids))
-        for counter in (self.waypoint, self._steps_at_waypoint, self._level_change):
-            counter[env_ids] = 0
-        self._before[:, env_ids] = 0
+        fill(env_ids, 0, self.waypoint, self._steps_at_waypoint, self._level_change, self._before.transpose(0, 1))
 
     def _draw_speeds(self, count: int) -> torch.Tensor:
         return sample_uniform(*self.cfg.speed_range, count, self.device)

@@ -46,6 +46,12 @@ def heading_error(offset: torch.Tensor, heading: torch.Tensor) -> torch.Tensor:
     return torch.atan2(offset[..., 1], offset[..., 0]) - heading
 
 
+def roll_and_pitch(gravity: torch.Tensor) -> torch.Tensor:
+    """Return the trunk's first two Euler angles ``[N, 2]``, from the direction of gravity ``[N, 3]`` in its frame."""
+    up = -gravity
+    return torch.stack((torch.atan2(up[:, 1], up[:, 2]), torch.atan2(gravity[:, 0], up[:, 1:].norm(dim=1))), dim=1)
+
+
 def reward_terms(cfg: ParkourEnvCfg, now: Situation, motion: Motion, before: Motion) -> dict[str, torch.Tensor]:
     """Return one step's terms."""
     dt = cfg.sim.dt * cfg.decimation
