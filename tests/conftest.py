@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib.util import find_spec
 
@@ -28,6 +29,13 @@ def pytest_generate_tests(metafunc):
         no_physx = pytest.mark.skipif(find_spec("ovphysx") is None, reason="the physx extra is not installed")
         params = [pytest.param(name, marks=[no_physx] * (name == "physx")) for name in names]
         metafunc.parametrize("physics", params, scope="module")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _quick_collections():
+    """Isaac Lab collects garbage five times as it closes. Each time would walk all that the libraries have imported."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_collection_modifyitems(items):

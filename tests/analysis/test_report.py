@@ -108,7 +108,7 @@ def test_the_page_stands_alone_and_names_stay_text(report):
     assert "&lt;script&gt;alert(1)" in html
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', html))
     assert "'" + AWKWARD in table(report, "runs.csv", "run")
-    kinds = "return", "return_time", "ess", "ratios", "kl_ecpo_resumed_10", "lineage_ecpo_resumed"
+    kinds = "return", "return_time", "ess", "ratios", "kl_ecpo_resumed_0", "lineage_ecpo_resumed"
     figures = {path.name for path in report.parent.glob("*_files/*.png")}
     assert {f"ToyEnv_{kind}.png" for kind in kinds} <= figures
     assert html.count("<img") == len(figures)

@@ -43,9 +43,11 @@ def test_the_learner_is_measured_without_a_simulator(tmp_path):
 def test_backends_are_listed_side_by_side(tmp_path):
     options = ["--num_envs", "2", "--num_steps", "2", "--backends", "mujoco_cpu,newton_mjwarp", "--device", "cpu"]
     assert main(["benchmark", "physics", *options, "--output", str(tmp_path / "a.json")]) == 0
-    native, warp = json.loads((tmp_path / "a.json").read_text())["physics"]
+    native, alone, warp = json.loads((tmp_path / "a.json").read_text())["physics"]
     assert (native["physics"], warp["physics"]) == ("mujoco_cpu", "newton_mjwarp")
     assert native["over_newton_mjwarp"] == pytest.approx(native["steps/s"] / warp["steps/s"])
+    assert alone["physics"] == "MuJoCo alone"
+    assert native["outside_MuJoCo_%"] == pytest.approx(100 * (1 - native["steps/s"] / alone["steps/s"]))
 
 
 @pytest.mark.integration

@@ -93,7 +93,7 @@ def test_a_stock_task_trains_plays_and_exports(task, algo, tmp_path, monkeypatch
     assets = [f"env.scene.{robot}.spawn.usd_path={write_cartpole(tmp_path / 'cartpole.usda')}", "env.scene.ground=none"]
     if task == "Isaac-Cartpole":
         assets += [f"env.observations.policy.joint_vel_rel.{key}" for key in ("scale=0.5", "clip=[-3,4]")]
-        assets.append("env.actions.joint_effort.clip={'.*':[-7,8]}")
+        assets.append("env.actions.joint_effort.clip={'.*':[-7.0,8.0]}")
     command = ["train", "--task", task, "--algo", algo, "--num_envs", "64", "--max_iterations", "3"]
     assert main([*command, *assets]) == 0
     (folder,) = tmp_path.glob(f"logs/rsl_rl/*_{algo}/*")

@@ -80,7 +80,7 @@ def check_metadata(env):
     """What an export says of the actions must give the commands that the task really sends."""
     info = json.loads(json.dumps(policy_metadata(env, {}, ["policy"]), allow_nan=False))
     assert sum(term["size"] for term in info["observations"]) == env.cfg.observation_space
-    assert info["control_rate"] == round(1 / env.step_dt)
+    assert info["control_rate"] == pytest.approx(1 / env.step_dt)
     robots = [env.scene[name] for name in ("robot", "second_robot") if name in env.scene.articulations]
 
     def sent(field):

@@ -40,7 +40,7 @@ def main(argv: list[str] | None = None) -> int:
     try:
         if command not in COMMANDS:
             raise InputError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
-        if command in ("train", "play", "evaluate"):
+        if command in ("train", "play", "evaluate", "benchmark"):
             # A spinning thread holds the core that its partner waits for, as soon as any other program wants one too.
             # OpenMP reads this once, when torch is imported.
             os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
