@@ -58,8 +58,8 @@ class Traffic(TorchFunctionMode):
             self.reads.append(name)
         if name in ("tensor", "new_tensor", "as_tensor"):
             source = args[name == "new_tensor"]
-            # On a CPU, Warp lends its arrays to torch through NumPy.
-            if not torch.is_tensor(source) and not isinstance(getattr(source, "base", None), wp.array):
+            # Warp lends its arrays to torch this way, and on a CPU through NumPy.
+            if not any(isinstance(x, torch.Tensor | wp.array) for x in (source, getattr(source, "base", None))):
                 self.uploads.append(name)
         if name in ("__getitem__", "__setitem__"):
             index = args[1] if isinstance(args[1], tuple) else (args[1],)
