@@ -62,7 +62,6 @@ class TaskEnv(DirectRLEnv):
         """The last action, bounded. Zero at the start of an episode."""
         self._is_fresh = torch.ones_like(self.has_finished)
         self._diverged = torch.zeros_like(self.has_finished)
-        self._no_envs = torch.zeros(0, dtype=torch.int32, device=self.device)
         self._faults, self._reward_sums = Faults(self.device), RewardSums()
         self._postponed: list[tuple[torch.Tensor, Callable[[torch.Tensor], None]]] = []
         self._terms: Observations = {}
@@ -167,23 +166,22 @@ class TaskEnv(DirectRLEnv):
         """Do all that needs a count on the host, with one read from the device."""
         take_overflows = getattr(self.sim.physics_manager, "take_overflows", None)
         overflowed = take_overflows() if take_overflows else torch.zeros_like(self._diverged)
-        postponed = [*self._postponed, (self.reset_buf, self._end_episodes)]
-        counts = torch.stack((self._diverged, overflowed, self.has_finished, *(mask for mask, _ in postponed))).sum(1)
-        num_diverged, num_overflowed, num_finished, *sizes = counts.tolist()
+        postponed = (mask for mask, _ in self._postponed)
+        counts = torch.stack((self._diverged, overflowed, self.has_finished, self.reset_buf, *postponed)).sum(1)
+        num_diverged, num_overflowed, num_finished, num_resets, *sizes = counts.tolist()
 
         self.extras["log"] |= self._faults.add(counts[:2], (num_diverged, num_overflowed))
         if num_finished:
             self.extras["log"] |= self._reward_sums.means(self.reward_terms, num_finished)
-        for (mask, action), size in zip(postponed, sizes, strict=True):
-            env_ids = mask.nonzero_static(size=size).squeeze(1).int() if size else self._no_envs
+        for (mask, action), size in zip(self._postponed, sizes, strict=True):
             if size:
-                action(env_ids)
+                action(_indices(mask, size))
+        env_ids = _indices(self.reset_buf, num_resets)
+        if num_resets:
+            if self.cfg.compute_final_obs:
+                self.extras["final_obs"] = self._compute_observations()
+            self._reset_idx(env_ids)
         return env_ids
-
-    def _end_episodes(self, env_ids: torch.Tensor) -> None:
-        if self.cfg.compute_final_obs:
-            self.extras["final_obs"] = self._compute_observations()
-        self._reset_idx(env_ids)
 
     def _find_diverged(self) -> torch.Tensor:
         states = []
@@ -194,3 +192,8 @@ class TaskEnv(DirectRLEnv):
             states += [offset, asset.data.root_link_quat_w.torch, asset.data.root_com_vel_w.torch]
         # A comparison with NaN is false, so this catches NaN, infinity and blow-ups alike.
         return ~(torch.cat(states, dim=1).abs().amax(dim=1) < MAX_SPEED)
+
+
+def _indices(mask: torch.Tensor, count: int) -> torch.Tensor:
+    """Return where ``mask`` holds. Told how often it does, this needs no read from the device."""
+    return mask.nonzero_static(size=count).squeeze(1).int()
