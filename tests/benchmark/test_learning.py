@@ -3,10 +3,13 @@
 import csv
 
 import pytest
+from matplotlib.collections import PathCollection
 
+from isaaclab_sapg.benchmark.learning.figure import draw_scaling
 from isaaclab_sapg.benchmark.learning.ledger import Ledger
 from isaaclab_sapg.benchmark.learning.protocol import GRID, REPORTED_SEEDS, TUNING_SEEDS
 from isaaclab_sapg.benchmark.learning.studies import Plan, compare, table_rows
+from isaaclab_sapg.benchmark.learning.trials import METHODS
 from isaaclab_sapg.cli import main
 
 TINY = "--tasks trap --algo ppo,sapg_scouting --settings default --seeds 1 --iterations 2 --num_envs 12"
@@ -78,3 +81,25 @@ def test_another_file_of_that_name_is_refused_and_kept(content, tmp_path, capsys
     assert learning(tmp_path, TINY) == 2
     assert "is not a file of this benchmark's trials" in capsys.readouterr().err
     assert (tmp_path / "trials.csv").read_text() == content
+
+
+def drawn(methods, path):
+    """Return the panel of a task that one of two seeds solves."""
+    return draw_scaling({("throw", size): {name: [0, 30] for name in methods} for size in (512, 2048)}, path).axes[0]
+
+
+def test_a_method_keeps_its_colour_whatever_stands_beside_it(tmp_path):
+    def colours(methods):
+        bars, names = drawn(methods, tmp_path / "a.png").get_legend_handles_labels()
+        return {name: bar[0].get_color() for name, bar in zip(names, bars, strict=True)}
+
+    every = colours(METHODS)
+    assert len(set(every.values())) == len(METHODS)
+    assert colours(["cpo", "sapg"]) == {"cpo": every["cpo"], "sapg": every["sapg"]}
+
+
+def test_the_figure_shows_every_run_and_a_wide_interval_does_not_flatten_it(tmp_path):
+    axes = drawn(["ppo"], tmp_path / "a.png")
+    dots = [tuple(dot) for group in axes.findobj(PathCollection) for dot in group.get_offsets()]
+    assert dots == [(512, 0), (512, 30), (2048, 0), (2048, 30)]
+    assert axes.get_ylim() == pytest.approx((-1.5, 31.5))  # The interval is 15 ± 191.
