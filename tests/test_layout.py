@@ -11,7 +11,7 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "source"
 ROOMS = "cli sweep benchmark launch analysis tasks video robots physics runner runs baselines ensemble"
-ROOMS += " distributed devices allocation validation versions trees"
+ROOMS += " distributed devices allocation validation versions trees files"
 LEARNER_ROOMS = "algorithm learner interface state extensions metrics update storage models config env_hooks"
 
 

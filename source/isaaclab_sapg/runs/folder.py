@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from isaaclab_sapg.files import PARTIAL, written_whole
 from isaaclab_sapg.validation import InputError, SaveError
 
 BEST = "best.pt"
@@ -67,7 +68,7 @@ def locked(folder: Path) -> Iterator[None]:
             raise InputError(f"Another process is training in {folder}. Stop it, or choose another folder.") from None
         except OSError as error:
             print(f"[WARNING] {folder} cannot be locked ({error.strerror}). Start only one process on it.")
-        for leftover in folder.glob(".partial-*"):
+        for leftover in folder.glob(f"{PARTIAL}*"):
             leftover.unlink()
         _held.add(folder)
         try:
@@ -88,15 +89,8 @@ def is_locked(folder: Path) -> bool:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Write the file in one step, so that a crash or a full disk never leaves half of it under its name."""
-    partial = path.with_name(f".partial-{os.getpid()}")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with written_whole(path) as partial:
+        partial.write_bytes(content)
 
 
 @contextmanager
