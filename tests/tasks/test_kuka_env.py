@@ -5,10 +5,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from scipy.spatial.transform import Rotation
 
+from isaaclab_sapg import EnsembleRunner, to_ensemble
 from tests.support.kuka_facts import POSES, TOTAL_MASS
 from tests.support.sim import idle, place_object, place_robot, simulated, turn_arm_away
+from tests.support.toy import ppo_cfg
 
 pytestmark = pytest.mark.integration
 
@@ -114,6 +117,30 @@ def test_a_shortened_first_episode_does_not_count_for_the_curriculum(env):
     env.last_successes[:], env.progress.successes[:], env.episode_length_buf[:] = 7, 1, 598
     assert idle(env)[3].all()
     assert env.last_successes.tolist() == [7] * 4
+
+
+def test_the_best_checkpoint_has_the_tolerance_at_which_its_successes_were_earned(env, monkeypatch, tmp_path):
+    """Within 2 m every step is a success, and within 1 cm none is. The tolerance tightens in the second episode."""
+    monkeypatch.setattr(env.cfg.goal, "max_successes", 6)
+    monkeypatch.setattr(env.cfg, "episode_length_s", 12 * env.step_dt)
+    for key, value in {"factor": 0.001, "interval": 7}.items():
+        monkeypatch.setattr(env.curriculum.cfg, key, value)
+    before = env.curriculum_state()
+    env.load_curriculum_state(before | {"tolerance": 2.0, "steps_since_change": 0, "last_successes": torch.zeros(4)})
+    runner = EnsembleRunner(RslRlVecEnvWrapper(env), to_ensemble(ppo_cfg(steps=8), "ppo"), tmp_path, env.device)
+
+    def best_after(iterations):
+        runner.learn(iterations)
+        best = torch.load(tmp_path / "best.pt", weights_only=True)
+        return best["curriculum"]["tolerance"], *best["score"][:2]
+
+    try:
+        assert best_after(1) == (2.0, -2.0, 6)
+        assert env.curriculum.tolerance == 0.01
+        assert best_after(2) == (2.0, -2.0, 6)  # The second episode had one success, at 2 m.
+        assert best_after(1) == (0.01, -0.01, 0)
+    finally:
+        env.load_curriculum_state(before)
 
 
 def test_episode_ends(env):

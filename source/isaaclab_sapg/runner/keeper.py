@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,9 +44,12 @@ class Keeper:
             return
         results = {name: means[LEADER] for name, means in alg.report.per_policy.items()}
         score = list(task.checkpoint_score(results)) if hasattr(task, "checkpoint_score") else [results["return"]]
-        if score > self._best_score:
-            self._best_score = score = [float(part) for part in score]
-            self._unsaved_best = copy.deepcopy(alg.save()) | {"iter": alg.iteration - 1, "infos": None, "score": score}
+        score = [float(part) for part in score]
+        if score > self._best_score and not any(map(math.isnan, score)):  # Nothing would ever beat a NaN.
+            self._best_score, best = score, alg.save() | {"iter": alg.iteration - 1, "infos": None, "score": score}
+            if hasattr(task, "scored_curriculum_state"):  # The curriculum may have moved on since those episodes.
+                best["curriculum"] = task.scored_curriculum_state()
+            self._unsaved_best = copy.deepcopy(best)
 
     def save(self, checkpoint: dict[str, Any], stopping: bool, upload: Callable[[str, int], None]) -> None:
         """Write the numbered checkpoint and the best one, and only then remove those beyond ``keep_last``."""

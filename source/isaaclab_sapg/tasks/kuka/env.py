@@ -92,7 +92,14 @@ class KukaEnv(TaskEnv):
         self.curriculum = ToleranceCurriculum(cfg.curriculum)
         self.last_successes = torch.zeros(count, device=device)
         """Successes in each environment's last finished episode."""
+        self.last_tolerances = torch.zeros_like(self.progress.tolerance)
+        """The tolerance at which each of those episodes began [m]."""
         self._observed_reward = torch.zeros(count, device=device)
+
+    @property
+    def scored_tolerance(self) -> torch.Tensor:
+        """The loosest tolerance behind the last episodes' successes [m]. It lags behind the curriculum's."""
+        return self.last_tolerances.max().clamp(min=self.curriculum.tolerance)
 
     def measure(self) -> Geometry:
         """Return the present positions of the hands, the object and the goal."""
@@ -110,17 +117,24 @@ class KukaEnv(TaskEnv):
             "tolerance": self.curriculum.tolerance,
             "steps_since_change": self.curriculum.steps_since_change,
             "last_successes": self.last_successes.cpu().clone(),
+            "scored_tolerance": self.scored_tolerance.item(),
         }
+
+    def scored_curriculum_state(self) -> dict[str, Any]:
+        """Return :meth:`curriculum_state` with the tolerance at which the last episodes' successes were earned."""
+        state = self.curriculum_state()
+        return state | {"tolerance": state["scored_tolerance"]}
 
     def load_curriculum_state(self, state: dict[str, Any]) -> None:
         """Restore :meth:`curriculum_state`."""
         self.curriculum.tolerance = state["tolerance"]
         self.curriculum.steps_since_change = state["steps_since_change"]
         self.last_successes[:] = resampled(state["last_successes"], self.num_envs)
+        self.last_tolerances[:] = state.get("scored_tolerance", self.cfg.curriculum.initial_tolerance)
 
     def checkpoint_score(self, results: dict[str, float]) -> tuple[float, ...]:
         """Rank checkpoints. Successes compare only at equal tolerance."""
-        return -self.curriculum.tolerance, results["successes"], results["return"]
+        return -self.scored_tolerance.item(), results["successes"], results["return"]
 
     def video_markers(self) -> list[Marker]:
         """Return the goal, and patches on the object that match the goal's."""
@@ -156,9 +170,8 @@ class KukaEnv(TaskEnv):
 
     def _describe_actions(self) -> dict[str, Action]:
         actions, speed = {}, self.cfg.arm_speed
-        for prefix, robot, lowest, highest in zip(
-            ("", "second_robot/"), self.robots, self._lower[0], self._upper[0], strict=False
-        ):
+        for prefix, robot in zip(("", "second_robot/"), self.robots, strict=False):
+            lowest, highest = NominalJoints(robot).position_limits()
             for name, part in {"arm": slice(NUM_ARM_JOINTS), "hand": slice(NUM_ARM_JOINTS, None)}.items():
                 lower, upper, joints = lowest[part], highest[part], [prefix + x for x in robot.joint_names[part]]
                 action = Action("joint_position", (upper - lower) / 2, (upper + lower) / 2, joints)

@@ -31,6 +31,8 @@ class Progress:
         self._lifted_earlier = torch.zeros_like(self.lifted)
         self.steps_near_goal = torch.zeros(num_envs, dtype=torch.long, device=device)
         self.successes = torch.zeros(num_envs, device=device)
+        self.tolerance = torch.zeros(num_envs, dtype=torch.float64, device=device)
+        """The loosest tolerance of the episode so far [m]. Every one of its successes holds at this one."""
         self._records_before_step = torch.zeros(num_envs, num_fingers + 2, device=device)
 
     @property
@@ -41,7 +43,7 @@ class Progress:
     def reset(self, env_ids: torch.Tensor) -> None:
         """Start new episodes."""
         fill(env_ids, torch.inf, self.best_goal_distance, self.best_finger_distances)
-        fill(env_ids, 0, self.steps_near_goal, self.successes)
+        fill(env_ids, 0, self.steps_near_goal, self.successes, self.tolerance)
         fill(env_ids, 0, self.lifted, self._lifted_earlier, self._records_before_step)
 
     def forget_grasp(self, env_ids: torch.Tensor) -> None:
@@ -90,6 +92,7 @@ class Progress:
             "hand_motion": speeds[..., NUM_ARM_JOINTS:].sum((1, 2)),
         }
 
+        self.tolerance.clamp_(min=tolerance)
         self.steps_near_goal += near_goal
         succeeded = self.steps_near_goal >= goal.steps_per_success
         self.successes += succeeded
