@@ -97,6 +97,17 @@ def check_metadata(env):
             field = "effort" if part["kind"] == "joint_effort" else "position"
             np.testing.assert_allclose(sent(field)[joints], expected, atol=1e-4)
 
+    # What a start-up event may randomise, and the task's own copies of it.
+    fields = "default_joint_pos", "joint_pos_limits", "joint_stiffness", "joint_armature", "joint_effort_limits"
+    buffers = [getattr(robot.data, field).torch for robot in robots for field in fields]
+    buffers += [getattr(env, name) for name in ("_lower", "_upper") if hasattr(env, name)]
+    originals = [buffer.clone() for buffer in buffers]
+    for buffer in buffers:
+        buffer += 0.05
+    assert policy_metadata(env, {}, ["policy"]) == info
+    for buffer, original in zip(buffers, originals, strict=True):
+        buffer.copy_(original)
+
 
 def check_divergence(env):
     velocity = env.robot.data.joint_vel.torch.clone()

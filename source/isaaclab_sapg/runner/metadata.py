@@ -1,9 +1,9 @@
-"""What a robot has to know besides a policy's weights. Isaac Lab's classes are read, but never imported."""
+"""What a robot has to know besides a policy's weights. Every value is nominal, never randomised."""
 
 from __future__ import annotations
 
 import math
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,13 +11,7 @@ import torch
 
 from isaaclab_sapg.ensemble.env_hooks import task_name, task_of
 
-_JOINT_SETTINGS = {
-    "joint_stiffness": "stiffness",
-    "joint_damping": "damping",
-    "joint_armature": "armature",
-    "joint_effort_limits": "joint_effort_limit",
-}
-"""An articulation's data, and the key of an actuator's config that sets it."""
+from .joints import NominalJoints, for_joint
 
 _ACTION_KINDS = {
     "JointPositionAction": "joint_position",
@@ -56,33 +50,22 @@ def _hook(task: Any) -> dict[str, Any]:
 
 
 def _joints(articulations: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """Return the configured values, because each environment's own may have been randomised."""
-    table: dict[str, list[Any]] = {key: [] for key in ("joint_names", "default_joint_pos", *_JOINT_SETTINGS)}
+    table: dict[str, list[Any]] = defaultdict(list)
     for asset_name in sorted(articulations, key="robot".__ne__):
         asset = articulations[asset_name]
-        for index, joint in enumerate(asset.joint_names):
-            table["joint_names"].append(_qualified(articulations, asset_name, joint))
-            table["default_joint_pos"].append(_for_joint(asset.cfg.init_state.joint_pos, joint) or 0.0)
-            actuators = [cfg for cfg in asset.cfg.actuators.values() if _matches(cfg.joint_names_expr, joint)]
-            for field, key in _JOINT_SETTINGS.items():
-                given = _for_joint(getattr(actuators[0], key, None), joint) if actuators else None
-                table[field].append(getattr(asset.data, field).torch[0, index] if given is None else given)
+        joints = NominalJoints(asset)
+        table["joint_names"] += [_qualified(articulations, asset_name, joint) for joint in asset.joint_names]
+        table["default_joint_pos"] += joints.default_pos
+        table["joint_stiffness"] += joints.gains("stiffness")
+        table["joint_damping"] += joints.gains("damping")
+        table["joint_armature"] += joints.armature()
+        table["joint_effort_limits"] += joints.effort_limits()
     return table
 
 
 def _qualified(articulations: Mapping[str, Any], asset_name: str, joint: str) -> str:
     """Two arms have the same joints, so all but the robot's get their asset's name in front."""
     return joint if asset_name == "robot" or len(articulations) == 1 else f"{asset_name}/{joint}"
-
-
-def _matches(patterns: Sequence[str], joint: str) -> bool:
-    return any(re.fullmatch(pattern, joint) for pattern in patterns)
-
-
-def _for_joint(setting: Any, joint: str) -> Any:
-    if not isinstance(setting, Mapping):
-        return setting
-    return next((value for pattern, value in setting.items() if _matches([pattern], joint)), 0.0)
 
 
 def _observations(task: Any) -> Iterator[dict[str, Any]]:
@@ -119,9 +102,23 @@ def _actions(task: Any) -> Iterator[dict[str, Any]]:
             _qualified(task.scene.articulations, term.cfg.asset_name, joint) for joint in joints
         ]
         if kind:
-            scale, offset = (x[0] if torch.is_tensor(x) else x for x in (term._scale, term._offset))
-            described |= {"scale": scale, "offset": offset, "clip": term.cfg.clip and term._clip[0].T}
+            described |= _affine(term.cfg, task.scene.articulations[term.cfg.asset_name], joints, kind)
         yield described
+
+
+def _affine(cfg: Any, asset: Any, joints: Sequence[str], kind: str) -> dict[str, Any]:
+    """Return a joint action's scale, offset and clip, as Isaac Lab derives them from the configs."""
+
+    def resolved(setting: Any, default: Any) -> Any:
+        return [for_joint(setting, joint, default) for joint in joints] if isinstance(setting, Mapping) else setting
+
+    offset = 0.0 if getattr(cfg, "use_zero_offset", False) else cfg.offset
+    if getattr(cfg, "use_default_offset", False):
+        start = asset.cfg.init_state
+        defaults = start.joint_vel if kind == "joint_velocity" else start.joint_pos
+        offset = [for_joint(defaults, joint) for joint in joints]
+    clip = list(zip(*resolved(cfg.clip, (-math.inf, math.inf)), strict=True)) if cfg.clip else None
+    return {"scale": resolved(cfg.scale, 1.0), "offset": resolved(offset, 0.0), "clip": clip}
 
 
 def _name_of(code: Any) -> str:

@@ -8,6 +8,7 @@ import torch
 from isaaclab.envs import mdp
 from isaaclab.utils.math import sample_uniform
 
+from isaaclab_sapg.runner.joints import NominalJoints
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import floored, place, set_joints, weighted
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
@@ -51,7 +52,7 @@ class AnymalEnv(TaskEnv):
         self.robot.actuators.target_command.set_position_index(value=targets)
 
     def _describe_actions(self) -> dict[str, Action]:
-        stance = self.robot.data.default_joint_pos.torch[0]
+        stance = torch.tensor(NominalJoints(self.robot).default_pos)
         return {"legs": Action("joint_position", self.cfg.action_scale, stance, self.robot.joint_names)}
 
     def _score_step(self, diverged: torch.Tensor) -> Score:

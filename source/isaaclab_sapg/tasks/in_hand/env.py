@@ -16,6 +16,7 @@ from isaaclab.utils.math import (
 )
 from isaaclab_tasks.core.reorient.utils import randomize_rotation
 
+from isaaclab_sapg.runner.joints import NominalJoints
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, fill, limit_spin, place, set_joints, weighted
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
@@ -76,7 +77,7 @@ class InHandEnv(TaskEnv):
         limit_spin(self.object, self.cfg.max_object_spin)
 
     def _describe_actions(self) -> dict[str, Action]:
-        lower, upper = self._lower[0, self._motors], self._upper[0, self._motors]
+        lower, upper = (limits[self._motors.cpu()] for limits in NominalJoints(self.robot).position_limits())
         names = [self.robot.joint_names[index] for index in self._motors.tolist()]
         return {"hand": Action("joint_position", (upper - lower) / 2, (upper + lower) / 2, names)}
 

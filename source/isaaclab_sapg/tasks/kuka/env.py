@@ -11,6 +11,7 @@ from isaaclab.utils.math import random_orientation, sample_uniform
 
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
+from isaaclab_sapg.runner.joints import NominalJoints
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, limit_spin, place, resampled, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
@@ -202,9 +203,11 @@ class KukaEnv(TaskEnv):
         timed_out = self.episode_length_buf >= self.max_episode_length - 1
         ended = (terminated | timed_out | diverged) & self.is_whole
         torch.where(ended, successes, self.last_successes, out=self.last_successes)
+        torch.where(ended, self.progress.tolerance, self.last_tolerances, out=self.last_tolerances)
         if (is_mastered := self.curriculum.step(self.last_successes)) is not None:
             self._before_resets(is_mastered.expand(self.num_envs), lambda _: self.curriculum.tighten())
         self.extras["log"]["Curriculum/tolerance"] = self.curriculum.tolerance
+        self.extras["log"]["Curriculum/scored_tolerance"] = self.scored_tolerance.float()
         return terms, terminated, timed_out
 
     def _next_goal(self, env_ids: torch.Tensor) -> None:
