@@ -31,9 +31,13 @@ def assert_same_as_newton(manager):
     solver.exchange = None
     newtons = one_step(manager, start)
     solver.exchange = exchange
-    for mine, theirs in zip(ours, newtons, strict=True):
-        assert np.isfinite(theirs).all()
+    assert all(np.isfinite(theirs).all() for theirs in newtons)
+    for mine, theirs in zip(ours[:-2], newtons[:-2], strict=True):
         np.testing.assert_array_equal(mine, theirs)
+    # MuJoCo computes the bodies' states in float64, and Newton in float32. A quaternion may have either sign.
+    ours[-2][:, 3:] *= np.sign((ours[-2][:, 3:] * newtons[-2][:, 3:]).sum(1, keepdims=True))
+    np.testing.assert_allclose(ours[-2], newtons[-2], atol=1e-5)
+    np.testing.assert_allclose(ours[-1], newtons[-1], rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("task", ["Throw", "Anymal"])

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import trimesh
 import warp as wp
+from isaaclab.physics import PhysicsManager
 from isaaclab.utils import replace
-from newton import Contacts, Control, GeoType, Model, ModelFlags, ShapeFlags, State, eval_fk
+from newton import BodyFlags, Contacts, Control, GeoType, Model, ModelFlags, ShapeFlags, State
 from newton.solvers import SolverMuJoCo
 
 from isaaclab_sapg.validation import InputError
@@ -17,6 +19,7 @@ from isaaclab_sapg.validation import InputError
 from .mjwarp import MendedMuJoCoSolver, NewtonCheckedMJWarpManager
 from .mujoco_cpu_cfg import MuJoCoCpuSolverCfg
 from .mujoco_exchange import Exchange
+from .mujoco_kernel import BodyStates, Steps
 from .mujoco_stepper import NativeStepper
 
 
@@ -31,27 +34,53 @@ class NativeMuJoCoSolver(MendedMuJoCoSolver):
 
     def step_natively(self, num_threads: int) -> None:
         self.stepper = NativeStepper(self.mj_model, self.mjw_model, self.mjw_data, num_threads)
-        self.exchange = Exchange(self)
-        shares = np.array_split(np.arange(self.model.articulation_count), self.stepper.num_threads)
-        self._articulations = [wp.array(share, dtype=int, device="cpu") for share in shares]
+        self._read_bodies_and_joints()
+
+    def step(self, state_in: State, state_out: State, control: Control, contacts: Contacts | None, dt: float) -> None:
+        self.advance(state_in, state_out, control, contacts, dt, Steps())
+
+    def advance(
+        self,
+        state_in: State,
+        state_out: State,
+        control: Control,
+        contacts: Contacts | None,
+        dt: float,
+        steps: Steps,
+        on_recorded: Callable[[], None] | None = None,
+    ) -> None:
+        """Take several steps of ``dt`` under one control. ``on_recorded`` is called with the joints as recorded."""
+        self._request = state_out, steps, on_recorded
+        super().step(state_in, state_out, control, contacts, dt)
+        self._step += steps.total - 1
 
     def notify_model_changed(self, flags: int) -> None:
         super().notify_model_changed(flags)
         if self.stepper is not None:
             self.stepper.model_changed = True
         if self.exchange is not None and flags & (ModelFlags.BODY_PROPERTIES | ModelFlags.JOINT_DOF_PROPERTIES):
-            self.exchange = Exchange(self)
+            self._read_bodies_and_joints()
 
     def update_contacts(self, contacts: Contacts, state: State | None = None) -> None:
         if self.stepper is not None:
             self.stepper.publish_contacts()
         super().update_contacts(contacts, state)
 
+    def _read_bodies_and_joints(self) -> None:
+        self.exchange, rows = Exchange(self), self.mjc_body_to_newton.numpy()
+        # Newton's pose of a kinematic body is the truth, and MuJoCo's only follows it.
+        self._body_rows = np.where(self.model.body_flags.numpy()[rows] & BodyFlags.KINEMATIC, -1, rows)
+
     def _mujoco_warp_step(self) -> None:
         if self.stepper is None:
             super()._mujoco_warp_step()
-        else:
-            self.stepper.step(record_contacts=NewtonMuJoCoCpuManager._report_contacts)
+            return
+        state, steps, on_recorded = self._request
+        bodies = BodyStates(self._body_rows, state.body_q.numpy(), state.body_qd.numpy())
+        self.stepper.step(steps, bodies, record_contacts=NewtonMuJoCoCpuManager._report_contacts)
+        if on_recorded is not None and self.exchange is not None:
+            self.exchange.fetch_driven_joints(state, *self.stepper.state_before)
+            on_recorded()
 
     def _apply_mjc_control(self, model: Model, state: State, control: Control | None, mj_data: Any) -> None:
         is_sent = self.exchange is not None and control is not None and self.exchange.send_commands(control)
@@ -64,20 +93,69 @@ class NativeMuJoCoSolver(MendedMuJoCoSolver):
             self.exchange.send_state(state)
 
     def _update_newton_state(self, model: Model, state: State, mj_data: Any, state_prev: State) -> None:
-        forces = state.body_qdd, state.body_parent_f, getattr(getattr(state, "mujoco", None), "qfrc_actuator", None)
-        if self.stepper is None or self.exchange is None or any(array is not None for array in forces):
+        wants_efforts = getattr(getattr(state, "mujoco", None), "qfrc_actuator", None) is not None
+        if self.exchange is None or wants_efforts or state is not state_prev:
             super()._update_newton_state(model, state, mj_data, state_prev)
-            return
-        self.exchange.fetch_state(state, state_prev)
-        self.stepper.on_every_thread(
-            lambda thread: eval_fk(model, state.joint_q, state.joint_qd, state, indices=self._articulations[thread])
-        )
+        else:  # The stepper has written the bodies' poses and velocities.
+            self.exchange.fetch_state(state, state_prev)
+            self.exchange.fetch_body_forces(state)
 
 
 class NewtonMuJoCoCpuManager(NewtonCheckedMJWarpManager):
     """Runs :class:`NativeMuJoCoSolver`, or refuses a scene that it would simulate wrongly."""
 
     solver_class = NativeMuJoCoSolver
+
+    _fold: tuple[int, Callable[[], None] | None] = 1, None
+
+    @classmethod
+    def fold_next_step(cls, count: int, before_last: Callable[[], None]) -> bool:
+        """Make the next :meth:`step` take ``count`` physics steps under one command, if it can. Return whether it will.
+
+        ``before_last`` is called while the joints show their state from the start of the last of those steps.
+        """
+        can_fold = count > 1 and cls._folds_substeps() and cls._adapter is None and not cls.handles_decimation()
+        cls._fold = (count, before_last) if can_fold else (1, None)
+        return can_fold
+
+    @classmethod
+    def _folds_substeps(cls) -> bool:
+        """Return whether nothing needs the state between two of MuJoCo's steps."""
+        solver = cls._solver
+        is_in_phase = cls._num_substeps % (solver.update_data_interval or 1) == 0
+        return solver.exchange is not None and is_in_phase and not cls._state_force_callbacks
+
+    @classmethod
+    def _run_solver_substeps(cls, contacts: Contacts | None) -> None:
+        if not cls._folds_substeps():
+            super()._run_solver_substeps(contacts)
+            return
+        (count, before_last), cls._fold = cls._fold, (1, None)
+        state, substeps = cls.backend.state_0, cls._num_substeps
+
+        def on_recorded() -> None:
+            for callback in cls._post_step_callbacks:  # They put the joints into the user's order.
+                callback()
+            if before_last is not None:
+                before_last()
+
+        steps = Steps(count * substeps, (count - 1) * substeps)
+        cls._apply_staged_body_forces(state)
+        cls._solver.advance(
+            state, state, cls.backend.control, contacts, cls._solver_dt, steps, on_recorded if before_last else None
+        )
+        state.clear_forces()
+        PhysicsManager._sim_time += (count - 1) * substeps * cls._solver_dt
+
+    @classmethod
+    def _eval_fk_impl(cls, world_reset_mask: wp.array | None, fk_mask: wp.array | None) -> None:
+        if fk_mask is None or not fk_mask.device.is_cpu or fk_mask.numpy().any():
+            super()._eval_fk_impl(world_reset_mask, fk_mask)
+
+    @classmethod
+    def _reset_solver_internals(cls, world_mask: wp.array | None) -> None:
+        if world_mask is not None and (not world_mask.device.is_cpu or world_mask.numpy().any()):
+            super()._reset_solver_internals(world_mask)
 
     @classmethod
     def _build_solver(cls, model: Model, solver_cfg: MuJoCoCpuSolverCfg) -> None:

@@ -25,7 +25,7 @@ class Columns(NamedTuple):
     mujoco: np.ndarray
 
 
-@numba.njit
+@numba.njit(cache=True)
 def _copy(source: np.ndarray, source_columns: np.ndarray, target: np.ndarray, target_columns: np.ndarray) -> None:
     for world in range(len(source)):
         for i in range(len(source_columns)):
@@ -37,6 +37,7 @@ class Exchange:
 
     def __init__(self, solver: SolverMuJoCo) -> None:
         model, self._data = solver.model, solver.mjw_data
+        self._model, self._bodies = solver.mjw_model, solver.mjc_body_to_newton
         kinds, q_start, qd_start = (
             getattr(model, name).numpy()[: model.joint_count // self._data.nworld].astype(int) for name in _BY_JOINT[:3]
         )
@@ -57,6 +58,7 @@ class Exchange:
         tables = {name: getattr(model, name) for name in _BY_JOINT}
         tables |= {"mj_q_start": solver.mj_q_start, "mj_qd_start": solver.mj_qd_start}
         others = np.flatnonzero(~is_plain & (mj_q_start >= 0) & (kinds != JointType.FIXED)).tolist()
+        self._is_free = [kinds[joint] == JointType.FREE for joint in others]
         self._others = [shared | {name: table[joint:] for name, table in tables.items()} for joint in others]
 
     def send_commands(self, control: Control) -> bool:
@@ -72,19 +74,34 @@ class Exchange:
     def send_state(self, state: State) -> None:
         self._send(state.joint_q, self._data.qpos, self._positions)
         self._send(state.joint_qd, self._data.qvel, self._velocities)
-        self._convert_others(kernels.convert_warp_coords_to_mj_kernel, joint_q=state.joint_q, joint_qd=state.joint_qd)
+        arrays = {"joint_q": state.joint_q, "joint_qd": state.joint_qd}
+        self._convert(kernels.convert_warp_coords_to_mj_kernel, self._others, arrays)
 
     def fetch_state(self, state: State, before: State) -> None:
         """Write the joints' state, but not the bodies'. Kinematic joints keep that of ``before``."""
-        self._fetch(state.joint_q, self._data.qpos, self._positions)
-        self._fetch(state.joint_qd, self._data.qvel, self._velocities)
-        self._convert_others(
-            kernels.convert_mj_coords_to_warp_kernel,
-            joint_q=state.joint_q,
-            joint_qd=state.joint_qd,
-            joint_q_in=before.joint_q,
-            joint_qd_in=before.joint_qd,
-        )
+        self._fetch_joints(state, before, self._data.qpos, self._data.qvel, self._others)
+
+    def fetch_driven_joints(self, state: State, qpos: np.ndarray, qvel: np.ndarray) -> None:
+        """Write the state of all joints but the free ones, from other coordinates than MuJoCo's present ones."""
+        others = [tables for tables, is_free in zip(self._others, self._is_free, strict=True) if not is_free]
+        self._fetch_joints(state, state, *(wp.array(x, device="cpu", copy=False) for x in (qpos, qvel)), others)
+
+    def fetch_body_forces(self, state: State) -> None:
+        """Write the bodies' accelerations and joint wrenches, where the state has room for them."""
+        if state.body_qdd is not None or state.body_parent_f is not None:
+            model, data = self._model, self._data
+            inputs = [self._bodies, model.body_rootid, model.opt.gravity, data.xipos, data.subtree_com]
+            inputs += [data.cacc, data.cvel, data.cfrc_int, state.body_qdd, state.body_parent_f]
+            wp.launch(kernels.convert_rigid_forces_from_mj_kernel, self._bodies.shape, inputs, device="cpu")
+
+    def _fetch_joints(
+        self, state: State, before: State, qpos: wp.array, qvel: wp.array, others: list[dict[str, Any]]
+    ) -> None:
+        self._fetch(state.joint_q, qpos, self._positions)
+        self._fetch(state.joint_qd, qvel, self._velocities)
+        arrays = {"qpos": qpos, "qvel": qvel, "joint_q": state.joint_q, "joint_qd": state.joint_qd}
+        arrays |= {"joint_q_in": before.joint_q, "joint_qd_in": before.joint_qd}
+        self._convert(kernels.convert_mj_coords_to_warp_kernel, others, arrays)
 
     def _by_world(self, array: wp.array) -> np.ndarray:
         return array.numpy().reshape(self._data.nworld, -1)
@@ -95,9 +112,9 @@ class Exchange:
     def _fetch(self, newton: wp.array, mujoco: wp.array, columns: Columns) -> None:
         _copy(mujoco.numpy(), columns.mujoco, self._by_world(newton), columns.newton)
 
-    def _convert_others(self, kernel: Any, **state: wp.array) -> None:
-        for tables in self._others:
-            arguments = tables | state
+    def _convert(self, kernel: Any, joints: list[dict[str, Any]], arrays: dict[str, wp.array]) -> None:
+        for tables in joints:
+            arguments = tables | arrays
             wp.launch(kernel, (self._data.nworld, 1), [arguments[arg.label] for arg in kernel.adj.args], device="cpu")
 
 

@@ -19,8 +19,7 @@ import numba
 import numpy as np
 
 from .mujoco_structs import LIBRARY, addresses_at, doubles_at, floats_at, ints_at, struct_type
-
-Vector = tuple[float, float, float]
+from .vectors import Vector, along, cross, dot
 
 _TYPES = int(mujoco.mjtGeom.mjNGEOMTYPES)
 _COLLIDERS = (ctypes.c_size_t * _TYPES * _TYPES).in_dll(LIBRARY, "mjCOLLISIONFUNC")
@@ -53,7 +52,7 @@ def exact_spheres() -> Iterator[None]:
 
 @cache
 def _compiled() -> Any:
-    return numba.cfunc("intc(int64, int64, int64, intc, intc, float64)")(_collide)
+    return numba.cfunc("intc(int64, int64, int64, intc, intc, float64)", cache=True)(_collide)
 
 
 def _collide(model: int, data: int, output: int, field: int, sphere: int, margin: float) -> int:
@@ -67,15 +66,15 @@ def _collide(model: int, data: int, output: int, field: int, sphere: int, margin
     positions = doubles_at(_member(data, _POSITION), (max(field, sphere) + 1, 3))
     axes = doubles_at(_member(data, _ROTATION), (field + 1, 3, 3))[field]
 
-    offset = _along(positions[sphere], positions[field], -1.0)
-    center = _dot(axes[:, 0], offset), _dot(axes[:, 1], offset), _dot(axes[:, 2], offset)
+    offset = along(positions[sphere], positions[field], -1.0)
+    center = dot(axes[:, 0], offset), dot(axes[:, 1], offset), dot(axes[:, 2], offset)
     contacts = doubles_at(output, (_MAX_CONTACTS, _CONTACT_WORDS))
     count = _touch_triangles(heights, extent, center, radius + margin, contacts)
     for i in range(count):  # The words are the distance, the position, the normal and an optional tangent.
         distance, normal = contacts[i, 0], (contacts[i, 4], contacts[i, 5], contacts[i, 6])
         contacts[i, 0] = distance - radius
         for axis in range(3):
-            contacts[i, 4 + axis], contacts[i, 7 + axis] = _dot(axes[axis], normal), 0.0
+            contacts[i, 4 + axis], contacts[i, 7 + axis] = dot(axes[axis], normal), 0.0
             contacts[i, 1 + axis] = positions[sphere, axis] - contacts[i, 4 + axis] * (distance + radius) / 2
     return count
 
@@ -97,15 +96,15 @@ def _touch_triangles(heights: np.ndarray, extent: np.ndarray, center: Vector, re
             right = last[0], first[1], heights[row, col + 1] * extent[2]
             left = first[0], last[1], heights[row + 1, col] * extent[2]
             for a, b, c in ((first, right, last), (first, last, left)):
-                normal = _unit(_cross(_along(b, a, -1.0), _along(c, a, -1.0)))
-                distance = _dot(_along(point, a, -1.0), normal)
+                normal = _unit(cross(along(b, a, -1.0), along(c, a, -1.0)))
+                distance = dot(along(point, a, -1.0), normal)
                 if distance <= 0 and _covers(a, b, c, point, (0.0, 0.0, 1.0)):
                     found[0, 0] = distance
                     found[0, 4], found[0, 5], found[0, 6] = normal
                     return 1
                 if distance <= 0 or not _covers(a, b, c, point, normal):
                     away = _shorter(_from_edge(a, b, point), _shorter(_from_edge(b, c, point), _from_edge(c, a, point)))
-                    distance, normal = math.sqrt(_dot(away, away)), _unit(away)
+                    distance, normal = math.sqrt(dot(away, away)), _unit(away)
                 if distance < reach and count < len(found):
                     found[count, 0] = distance
                     found[count, 4], found[count, 5], found[count, 6] = normal
@@ -118,43 +117,25 @@ def _covers(a: Vector, b: Vector, c: Vector, point: Vector, direction: Vector) -
     """Whether the line through ``point`` along ``direction`` meets the anticlockwise triangle."""
     inside = True
     for start, end in ((a, b), (b, c), (c, a)):
-        inside &= _dot(_cross(_along(end, start, -1.0), _along(point, start, -1.0)), direction) >= 0
+        inside &= dot(cross(along(end, start, -1.0), along(point, start, -1.0)), direction) >= 0
     return inside
 
 
 @numba.njit
 def _from_edge(start: Vector, end: Vector, point: Vector) -> Vector:
     """Return the shortest vector from the edge to ``point``."""
-    edge, offset = _along(end, start, -1.0), _along(point, start, -1.0)
-    return _along(offset, edge, -min(max(_dot(offset, edge) / _dot(edge, edge), 0.0), 1.0))
-
-
-# Vectors are tuples, because an array would be an allocation.
-
-
-@numba.njit
-def _along(a: Any, b: Any, factor: float) -> Vector:
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
-
-
-@numba.njit
-def _dot(a: Any, b: Any) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@numba.njit
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+    edge, offset = along(end, start, -1.0), along(point, start, -1.0)
+    return along(offset, edge, -min(max(dot(offset, edge) / dot(edge, edge), 0.0), 1.0))
 
 
 @numba.njit
 def _unit(a: Vector) -> Vector:
-    return _along((0.0, 0.0, 0.0), a, 1 / math.sqrt(_dot(a, a) + 1e-30))
+    return along((0.0, 0.0, 0.0), a, 1 / math.sqrt(dot(a, a) + 1e-30))
 
 
 @numba.njit
 def _shorter(a: Vector, b: Vector) -> Vector:
-    return a if _dot(a, a) < _dot(b, b) else b
+    return a if dot(a, a) < dot(b, b) else b
 
 
 @numba.njit

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import NamedTuple
 
 import mujoco
 import numba
 import numpy as np
 
-from .mujoco_structs import LIBRARY, doubles_at, floats_at
-
-_mj_step, _mj_rne_post_constraint = LIBRARY.mj_step, LIBRARY.mj_rnePostConstraint
-for _function in (_mj_step, _mj_rne_post_constraint):
-    _function.argtypes, _function.restype = (ctypes.c_size_t, ctypes.c_size_t), None
+from . import mujoco_pipeline as pipeline
+from .mujoco_broad_phase import BroadPhase, enclose_geoms
+from .mujoco_structs import doubles_at, floats_at
 
 _LIMIT = mujoco.mjMAXVAL
 _BUFFER_WARNINGS = int(mujoco.mjtWarning.mjWARN_CONTACTFULL), int(mujoco.mjtWarning.mjWARN_CNSTRFULL)
@@ -32,6 +29,11 @@ class Native(NamedTuple):
 
     model: int
     data: int
+    integrator: int
+    replaces_gravity: bool
+    bodies: pipeline.Bodies
+    broad_phase: BroadPhase
+    qpos: np.ndarray
     qvel: np.ndarray
     time: np.ndarray
     warnings: np.ndarray
@@ -51,6 +53,31 @@ class Results(NamedTuple):
     contacts: np.ndarray
     """``[N, capacity, words]``: raw ``mjContact`` records. A capacity of 0 records none."""
     efc_force: np.ndarray
+    qpos_before: np.ndarray
+    qvel_before: np.ndarray
+    """With ``qpos_before``, the state at the start of one of the steps."""
+
+
+class BodyStates(NamedTuple):
+    """Newton's arrays for the bodies of all worlds."""
+
+    rows: np.ndarray
+    """``[N, MuJoCo's bodies]``: where each body is in the other two, or -1 if it is not to be written."""
+    poses: np.ndarray
+    velocities: np.ndarray
+
+
+class Steps(NamedTuple):
+    """How many of MuJoCo's steps to take, and the one at whose start the state is recorded."""
+
+    total: int = 1
+    recorded: int = 0
+
+
+@numba.njit
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @numba.njit
@@ -97,41 +124,61 @@ def _record_contacts(native: Native, results: Results, world: int) -> None:
         results.efc_force[world, i] = forces[i]
 
 
-@numba.njit(nogil=True)
+@numba.njit
+def _advance(native: Native, steps: Steps, qvel_before: np.ndarray, results: Results, world: int) -> bool:
+    """Step the world that is loaded. Return False if it diverged."""
+    # MuJoCo prints a warning only while its count is 0, and answers divergence by a reset, which zeroes the time.
+    native.warnings[:] = 1
+    native.time[0] = 1.0
+    enclose_geoms(native.broad_phase)
+    for step in range(steps.total):
+        if step == steps.recorded:
+            _copy(native.qpos, results.qpos_before[world])
+            _copy(native.qvel, results.qvel_before[world])
+        _copy(native.qvel, qvel_before)
+        pipeline.step(native.model, native.data, native.integrator, native.broad_phase)
+        if native.time[0] <= 1.0:
+            return False
+    return True
+
+
+@numba.njit(nogil=True, cache=True)
 def step_worlds(
     start: int,
     stop: int,
+    steps: Steps,
     native: Native,
     parameters: Copies,
     inputs: Copies,
     outputs: Copies,
     results: Results,
+    states: BodyStates,
     body_forces: bool,
 ) -> None:
-    """Advance the worlds from ``start`` to ``stop`` by one step. A world that diverges gets NaN for its state."""
-    qvel = np.empty_like(native.qvel)
+    """Advance the worlds from ``start`` to ``stop`` by some steps. A world that diverges gets NaN for its state."""
+    qvel_before = np.empty_like(native.qvel)
     for world in range(start, stop):
         _load(parameters, world)
-        usable = _load(inputs, world)
-        # MuJoCo prints a warning only while its count is 0, and answers divergence by a reset, which zeroes the time.
-        native.warnings[:] = 1
-        native.time[0] = 1.0
-        for i in range(len(qvel)):
-            qvel[i] = native.qvel[i]
-        if usable:
-            _mj_step(native.model, native.data)
-        diverged = native.time[0] <= 1.0
-        if body_forces and not diverged:
-            # Accelerations belong to the start of the step, so they need the velocity from then.
-            for i in range(len(qvel)):
-                qvel[i], native.qvel[i] = native.qvel[i], qvel[i]
-            _mj_rne_post_constraint(native.model, native.data)
-            for i in range(len(qvel)):
-                native.qvel[i] = qvel[i]
-        _store(outputs, world, diverged)
-        results.ncon[world], results.nefc[world] = (0, 0) if diverged else (native.ncon[0], native.nefc[0])
-        if not diverged:
-            for warning in _BUFFER_WARNINGS:
-                results.overflow[world] |= native.warnings[warning] > 1
-            if results.contacts.shape[1] > 0:
-                _record_contacts(native, results, world)
+        is_sound = _load(inputs, world)
+        if native.replaces_gravity:
+            pipeline.replace_gravity(native.bodies)
+        is_sound = is_sound and _advance(native, steps, qvel_before, results, world)
+        if native.replaces_gravity:
+            pipeline.restore_gravity(native.bodies)
+        if is_sound and body_forces:
+            pipeline.compute_body_forces(native.model, native.data, native.qvel, qvel_before)
+        _store(outputs, world, not is_sound)
+        if not is_sound:
+            results.ncon[world] = results.nefc[world] = 0
+            for row in states.rows[world]:
+                if row >= 0:
+                    states.poses[row] = states.velocities[row] = np.nan
+            continue
+        results.ncon[world], results.nefc[world] = native.ncon[0], native.nefc[0]
+        for warning in _BUFFER_WARNINGS:
+            results.overflow[world] |= native.warnings[warning] > 1
+        if results.contacts.shape[1] > 0:
+            _record_contacts(native, results, world)
+        pipeline.write_body_states(
+            native.model, native.data, native.bodies, states.rows[world], states.poses, states.velocities
+        )

@@ -2,7 +2,7 @@
 
 MuJoCo Warp's arrays stay the only record of every world, so whatever Newton writes there takes effect. Each thread
 has one native model and data. For each world it copies in the state and the model values that differ between
-worlds, steps, and copies the results back.
+worlds, takes one step or several, and copies the results back.
 """
 
 from __future__ import annotations
@@ -20,9 +20,11 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from .mujoco_broad_phase import broad_phase
 from .mujoco_height_field import exact_spheres
-from .mujoco_kernel import Copies, Native, Results, step_worlds
-from .mujoco_structs import struct_type, struct_view
+from .mujoco_kernel import BodyStates, Copies, Native, Results, Steps, step_worlds
+from .mujoco_pipeline import Bodies
+from .mujoco_structs import struct_type, struct_view, without_timers
 
 _STATE = ("qpos", "qvel", "act", "qacc_warmstart")
 _INPUTS = (*_STATE, "ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
@@ -47,10 +49,32 @@ class _Worker:
         model.opt.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
         self.data = mujoco.MjData(model)
         self.model_struct, data = struct_view(model, "mjModel"), struct_view(self.data, "mjData")
-        counters = data["warning"]["number"][0]
-        views = (data[name] for name in ("ncon", "nefc", "contact", "efc_force"))
-        self.native = Native(model._address, self.data._address, self.data.qvel, data["time"], counters, *views)
+        bodies = Bodies(
+            self.model_struct["opt"]["disableflags"],
+            model.opt.gravity,
+            np.zeros((model.nbody, 3)),
+            *(getattr(model if hasattr(model, name) else self.data, name) for name in Bodies._fields[3:]),
+        )
+        self.native = Native(
+            model._address,
+            self.data._address,
+            int(model.opt.integrator),
+            _is_mostly_weightless(model),
+            bodies,
+            broad_phase(model, self.data),
+            self.data.qpos,
+            self.data.qvel,
+            data["time"],
+            data["warning"]["number"][0],
+            *(data[name] for name in ("ncon", "nefc", "contact", "efc_force")),
+        )
         self.parameters = self.inputs = self.outputs = _copies([])
+
+
+def _is_mostly_weightless(model: mujoco.MjModel) -> bool:
+    """Return whether gravity is on, and most bodies cancel it without the help of their actuators."""
+    has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY
+    return bool(has_gravity and (model.body_gravcomp == 1).mean() > 0.5 and not model.jnt_actgravcomp.any())
 
 
 class NativeStepper:
@@ -71,8 +95,8 @@ class NativeStepper:
         self.seconds = 0.0
         """How long the threads have spent stepping, by the wall clock."""
 
-    def step(self, record_contacts: bool) -> None:
-        """Advance all worlds. With ``record_contacts``, :meth:`publish_contacts` may follow."""
+    def step(self, steps: Steps, states: BodyStates, record_contacts: bool) -> None:
+        """Advance all worlds, and write ``states``. With ``record_contacts``, :meth:`publish_contacts` may follow."""
         body_forces = bool(self._model.sensor_rne_postconstraint)
         if self.model_changed:
             self._read_model()
@@ -83,14 +107,19 @@ class NativeStepper:
             worker = self._workers[thread]
             worker.model.opt.timestep = self._timestep[0]
             copies = worker.parameters, worker.inputs, worker.outputs
-            step_worlds(*worker.worlds, worker.native, *copies, self._results, body_forces)
+            step_worlds(*worker.worlds, steps, worker.native, *copies, self._results, states, body_forces)
 
-        with exact_spheres() if self._model.nhfield else nullcontext():
+        with without_timers(), exact_spheres() if self._model.nhfield else nullcontext():
             start = time.perf_counter()
-            self.on_every_thread(run)
+            self._on_every_thread(run)
             self.seconds += time.perf_counter() - start
 
-    def on_every_thread(self, function: Callable[[int], None]) -> None:
+    @property
+    def state_before(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every world's ``qpos`` and ``qvel`` at the start of the recorded step."""
+        return self._results.qpos_before, self._results.qvel_before
+
+    def _on_every_thread(self, function: Callable[[int], None]) -> None:
         """Call ``function`` with each number below :attr:`num_threads`, all at once."""
         others = [self._pool.submit(function, thread) for thread in range(1, self.num_threads)]
         try:
@@ -155,7 +184,10 @@ class NativeStepper:
         capacity = min(data.njmax, 4 * data.naconmax // data.nworld) if record_contacts else 0
         contacts = np.zeros((data.nworld, capacity, struct_type("mjContact").itemsize // 8))
         counts = np.zeros(data.nworld, np.int32)
-        self._results = Results(counts, data.nefc.numpy(), data.overflow.numpy(), contacts, data.efc.force.numpy())
+        before = np.zeros_like(data.qpos.numpy()), np.zeros_like(data.qvel.numpy())
+        self._results = Results(
+            counts, data.nefc.numpy(), data.overflow.numpy(), contacts, data.efc.force.numpy(), *before
+        )
         self._extras = record_contacts, body_forces
 
 

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import mujoco
 import numba
 import numpy as np
 from mujoco.introspect import ast_nodes, enums, structs
 from numba.extending import intrinsic
 
-LIBRARY = ctypes.CDLL(str(next(Path(mujoco.__file__).parent.glob("*mujoco.*[0-9l]"))))
+_PATH = str(next(Path(mujoco.__file__).parent.glob("*mujoco.*[0-9l]")))
+LIBRARY = ctypes.CDLL(_PATH)
+llvmlite.binding.load_library_permanently(_PATH)
 
 _SCALARS = {
     "mjtNum": np.float64,
@@ -29,6 +34,22 @@ _SCALARS = {
     "uintptr_t": np.uintp,
     "uint64_t": np.uint64,
 }
+
+
+def function(name: str, *more_arguments: Any) -> Any:
+    """Return MuJoCo's function of a model and its data for compiled code. Unlike one from ctypes, it can be cached."""
+    return numba.types.ExternalFunction(name, numba.void(numba.intp, numba.intp, *more_arguments))
+
+
+@contextmanager
+def without_timers() -> Iterator[None]:
+    """Keep MuJoCo from reading the clock at every stage of a step, which its Python bindings ask it to do."""
+    clock = ctypes.c_void_p.in_dll(LIBRARY, "mjcb_time")
+    before, clock.value = clock.value, None
+    try:
+        yield
+    finally:
+        clock.value = before
 
 
 @cache

@@ -52,6 +52,15 @@ def speed_limited(damping: float, torque: float, speed: float, mujoco_damping: f
     }
 
 
+def joint_friction(original: float | dict[str, float]) -> Any:
+    """Return a servo joint's friction: the original's on PhysX, and none on MuJoCo.
+
+    Against the original gains it holds a joint back by 0.004 rad at most. On MuJoCo it would be a constraint that is
+    always active, and take up to a third of the step.
+    """
+    return by_engine(0.0, original)
+
+
 def by_engine(mujoco: Any, physx: Any) -> Any:
     """Return a config value that the two engines spell differently."""
     return preset(default=mujoco, physx=physx, isaacsim_physx=physx, ovphysx=physx)

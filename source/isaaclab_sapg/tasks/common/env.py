@@ -8,8 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from isaaclab.actuators import ImplicitActuator
 from isaaclab.envs import DirectRLEnv
 from isaaclab.envs.common import VecEnvStepReturn
+from isaaclab.sensors import JointWrenchSensorCfg
 
 from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.devices import HAS_GPU, check_device, check_no_gpu_is_missed
@@ -66,6 +68,9 @@ class TaskEnv(DirectRLEnv):
         self._postponed: list[tuple[torch.Tensor, Callable[[torch.Tensor], None]]] = []
         self._terms: Observations = {}
         """The last observation."""
+        self._fold_steps = (
+            None if self._needs_every_physics_step() else getattr(self.sim.physics_manager, "fold_next_step", None)
+        )
 
     @abstractmethod
     def _command(self, actions: torch.Tensor) -> None:
@@ -128,6 +133,27 @@ class TaskEnv(DirectRLEnv):
         self.actions[:] = actions
         self.is_whole.masked_fill_(self._is_fresh.logical_and(self.episode_length_buf), False)
         self._is_fresh.zero_()
+        if self._fold_steps is not None:
+            assets = *self.scene.articulations.values(), *self.scene.rigid_objects.values()
+            has_impulse = any(asset.instantaneous_wrench_composer.active for asset in assets)
+            count = 1 if has_impulse else self.cfg.decimation
+            self._physics_handles_decimation = self._fold_steps(count, self._estimate_efforts)
+
+    def _needs_every_physics_step(self) -> bool:
+        """Return whether an actuator, a sensor, a renderer or the task itself acts within a control step."""
+        actuators = [actuator for robot in self.scene.articulations.values() for actuator in robot.actuators.values()]
+        return (
+            self._physics_handles_decimation  # Isaac Lab then takes care of them itself.
+            or type(self)._apply_action is not TaskEnv._apply_action
+            or any(type(actuator) is not ImplicitActuator for actuator in actuators)
+            or any(not isinstance(sensor.cfg, JointWrenchSensorCfg) for sensor in self.scene.sensors.values())
+            or bool(self.scene.rigid_object_collections)
+            or self.cfg.sim.render_interval % self.cfg.decimation != 0
+        )
+
+    def _estimate_efforts(self) -> None:
+        for robot in self.scene.articulations.values():
+            robot.actuators.compute(self.physics_dt)
 
     def _apply_action(self) -> None:
         """Targets and forces last until they are set again, so a physics step needs nothing new."""

@@ -13,7 +13,7 @@ from isaaclab.utils import configclass
 from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
-from isaaclab_sapg.physics.presets import by_engine, speed_limited
+from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
@@ -47,7 +47,7 @@ class ShadowSceneCfg(InteractiveSceneCfg):
                 joint_effort_limit={f"robot0_{joint}": limit for joint, limit in _SHADOW_TORQUES.items()},
                 joint_velocity_limit=100.0,
                 armature=0.001,
-                friction=0.001,
+                friction=joint_friction(0.001),
             ),
             "tendons": ImplicitActuatorCfg(
                 joint_names_expr=["robot0_.FJ0"],
@@ -56,7 +56,7 @@ class ShadowSceneCfg(InteractiveSceneCfg):
                 joint_effort_limit=0.7245,
                 joint_velocity_limit=100.0,
                 armature=0.001,
-                friction=0.001,
+                friction=joint_friction(0.001),
             ),
         },
     )
@@ -78,7 +78,7 @@ class AllegroSceneCfg(InteractiveSceneCfg):
                 **speed_limited(damping=0.1, torque=0.5, speed=6.283),
                 # MuJoCo adds damping times the time step, 0.0008, even while the torque is at its limit.
                 armature=by_engine(0.0002, 0.001),
-                friction=0.01,
+                friction=joint_friction(0.01),
             )
         },
     )

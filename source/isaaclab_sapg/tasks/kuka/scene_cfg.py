@@ -9,7 +9,7 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.utils import configclass, replace
 
-from isaaclab_sapg.physics.presets import by_engine, speed_limited
+from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limited
 from isaaclab_sapg.robots.description import Vec3
 from isaaclab_sapg.tasks.common import scene_cfg
 
@@ -21,7 +21,7 @@ _ACTUATORS = {
         damping=5.0,
         joint_effort_limit=300.0,
         joint_velocity_limit=10.0,
-        friction=0.025,
+        friction=joint_friction(0.025),
     ),
     "hand": ImplicitActuatorCfg(
         joint_names_expr=["(index|middle|ring|thumb)_joint_[0-3]"],
@@ -30,13 +30,15 @@ _ACTUATORS = {
         stiffness=by_engine(2.0, 40.0),
         **speed_limited(damping=5.0, torque=0.35, speed=6.283, mujoco_damping=0.12),
         armature=by_engine(0.0001, 0.0),
-        friction={
-            "(index|middle|ring)_joint_0": 0.0524,
-            "(index|middle|ring)_joint_1": 0.015,
-            "(index|middle|ring)_joint_2": 0.0062,
-            "(index|middle|ring)_joint_3": 0.0227,
-            "thumb_joint_[0-3]": 0.035,
-        },
+        friction=joint_friction(
+            {
+                "(index|middle|ring)_joint_0": 0.0524,
+                "(index|middle|ring)_joint_1": 0.015,
+                "(index|middle|ring)_joint_2": 0.0062,
+                "(index|middle|ring)_joint_3": 0.0227,
+                "thumb_joint_[0-3]": 0.035,
+            }
+        ),
     ),
 }
 
