@@ -10,6 +10,8 @@ from importlib import import_module
 from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
 from isaaclab_sapg.versions import VersionError, check_rsl_rl
 
+from .pipes import stopping_at_a_closed_pipe
+
 COMMANDS = {
     "train": "Train an ensemble on a task.",
     "play": "Run, film and export a trained policy.",
@@ -33,6 +35,11 @@ _USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<12}{text}
 def main(argv: list[str] | None = None) -> int:
     """Run the command in ``argv[0]``, and return the process's exit status."""
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    with stopping_at_a_closed_pipe():
+        return _run(command, arguments)
+
+
+def _run(command: str, arguments: list[str]) -> int:
     if command in ("-h", "--help"):
         print(_USAGE)
         return 0
