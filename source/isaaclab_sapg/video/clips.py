@@ -13,6 +13,8 @@ import imageio.v2 as imageio
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from isaaclab_sapg.files import written_whole
+
 _MAX_WIDTH = 1920
 
 
@@ -55,5 +57,7 @@ def side_by_side(clips: Mapping[str, Path], path: Path) -> None:
             writer.append_data(np.asarray(sheet))
 
 
-def _writer(path: Path, fps: float) -> Any:
-    return imageio.get_writer(path, fps=fps, macro_block_size=2)
+@contextmanager
+def _writer(path: Path, fps: float) -> Iterator[Any]:
+    with written_whole(path) as partial, imageio.get_writer(partial, fps=fps, macro_block_size=2) as writer:
+        yield writer

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from isaaclab_sapg.analysis.look import STYLE
 from isaaclab_sapg.analysis.statistics import mean_estimate
+from isaaclab_sapg.files import written_whole
 
 from .studies import Scores
 from .trials import BASELINE, METHODS
@@ -28,7 +29,8 @@ def draw_scaling(scores: Scores, path: Path) -> Figure:
             axes = figure.add_subplot(rows, columns, index, title=task, xlabel="environments", ylabel="score")
             _draw_task(axes, {size: scores[task, size] for size in sizes})
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-        figure.savefig(path, dpi=130)
+        with written_whole(path) as partial:
+            figure.savefig(partial, dpi=130)
     return figure
 
 
