@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,68 @@ def file(tmp_path, monkeypatch):
 def test_yaml_as_people_type_it(file, old, new):
     file.write_bytes(FILE.replace(old, new).encode())
     assert read_runs(file, []) == [(Path("Anymal/sapg/seed_3"), ARGUMENTS.split())]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "encoding"), [(".yml", "utf-8"), (".YAML", "utf-8-sig"), (".yaml", "utf-16"), (".Yml", "utf-16")]
+)
+def test_files_as_people_save_them(file, suffix, encoding):
+    Path(f"base{suffix}").write_text(f"# Größe\n{FILE}", encoding)
+    (file := file.with_suffix(suffix)).write_text("defaults: [base]", encoding)
+    assert read_runs(file, []) == [(Path("Anymal/sapg/seed_3"), ARGUMENTS.split())]
+
+
+SPELLINGS = ["{{env.{0}: {1}, env.both: {1}}}", "{{env: {{{0}: {1}, both: {1}}}}}", "[env.{0}={1}, env.both={1}]"]
+
+
+@pytest.mark.parametrize("place", ["overrides: %s", "variants: {big: {overrides: %s}}"])
+def test_overrides_add_up_across_files_in_any_spelling(file, place):
+    for first, second, third in product(SPELLINGS, repeat=3):
+        Path("a.yaml").write_text("tasks: t\n" + place % first.format("a", 1))
+        Path("b.yaml").write_text("defaults: [a, _self_]\n" + place % second.format("b", 2))
+        file.write_text("defaults: [b, _self_]\n" + place % third.format("c", 3))
+        assert sorted(read_runs(file, [])[0].arguments[6:]) == ["env.a=1", "env.b=2", "env.both=3", "env.c=3"]
+
+
+def test_overrides_add_up_on_the_command_line(file):
+    file.write_text("tasks: t")
+    (run,) = read_runs(file, ["overrides=[env.a=1]", "overrides=[env.b=2]", "overrides.env.a=3"])
+    assert run.arguments[6:] == ["env.a=3", "env.b=2"]
+
+
+def test_the_order_of_defaults_decides_and_a_shared_file_applies_once(file):
+    Path("base.yaml").write_text("tasks: t\nnum_envs: 1\nmax_env_steps: 9\noverrides:\n  env.size: ${num_envs}")
+    Path("sizes").mkdir()
+    Path("sizes/large.yaml").write_text("defaults: [../base]\nnum_envs: 2\nmax_iterations: 5")
+    Path("seeded.yaml").write_text("defaults: [base]\nseeds: 7")
+    for defaults, size in (("sizes/large, seeded, _self_", 3), ("_self_, sizes/large, seeded.yaml", 2)):
+        file.write_text(f"defaults: [{defaults}]\nnum_envs: 3")
+        expected = f"--seed 7 --max_iterations 5 --num_envs {size} env.size={size}"
+        assert read_runs(file, [])[0].arguments[4:] == expected.split()
+
+
+def nine_times_the_line_before(line, item):
+    return "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {line % ', '.join([item % n] * 9)}\n" for n in range(10))
+
+
+TOO_LARGE = {
+    "aliases": (nine_times_the_line_before("[%s]", "*a%d"), "more than 10,000 values"),
+    "merges": (nine_times_the_line_before("{<<: [%s]}", "*a%d"), "more than 10,000 values"),
+    "references": (nine_times_the_line_before("'%s'", "${a%d}"), "more than 10,000 values"),
+    "relative references": (nine_times_the_line_before("[%s]", "'${..a%d}'"), "more than 10,000 values"),
+    "an alias in itself": ("tasks: &a [*a]", "30 levels"),
+    "nesting": ("tasks: " + "[" * 5000, "30 levels"),
+    "bytes": ("#" * 100_001, "at most 100,000 bytes"),
+    "runs": (f"tasks: {[f't{n}' for n in range(1000)]}\nseeds: {list(range(1000))}", "more than 10,000 runs"),
+}
+
+
+@pytest.mark.parametrize("name", TOO_LARGE)
+def test_a_file_past_a_limit_is_refused(file, name, capsys):
+    content, expected = TOO_LARGE[name]
+    file.write_text(content)
+    assert main(["sweep", str(file)]) == 2
+    assert expected in capsys.readouterr().err
 
 
 def test_variants_defaults_and_the_command_line_stack(file):
@@ -107,6 +170,14 @@ def test_a_variant_wins_whether_it_uses_the_key_or_the_override(file, key, overr
         ("tasks", "flags: [--seed, 1]\ntasks", "cannot hold --seed"),
         ("tasks", "variants: {a/b: }\ntasks", "cannot name a folder"),
         ("tasks", "variants: {a: {agent.seed: 1}}\ntasks", "variants.a.agent.seed is not a key"),
+        ("tasks", "variants:\n  64: {num_envs: 64}\n  64: {num_envs: 8}\ntasks", "line 3: duplicate key 64"),
+        ("tasks", "variants: {64: , '64': }\ntasks", "duplicate key 64"),
+        ("tasks", "variants: {0.1: , 0.10: }\ntasks", "duplicate key 0.10"),
+        ("tasks", "variants: {on: }\ntasks", "Quote it"),
+        ("tasks", "defaults: [my study]\ntasks", "in a circle"),
+        ("tasks", "defaults: [size: small]\ntasks", "defaults must list files"),
+        ("tasks", "num_envs: 1e9\ntasks", "Lower --num_envs to under"),
+        ("200000", "${max_env_steps}", "refer to themselves"),
         (FILE, "- a list", "key: value"),
         (FILE, "", "has no tasks"),
         ("[sapg]", "[sapg, spag]", "run Anymal/spag/seed_3: --algo cannot be 'spag'"),

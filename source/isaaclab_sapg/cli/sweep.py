@@ -34,9 +34,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=count, default=1, help="How many runs share this machine at once (1).")
     where.add_argument("--slurm", action="store_true", help="Submit the runs as a Slurm array.")
-    parser.add_argument("--submit_script", type=Path, default=_SUBMIT_SCRIPT, help="For --slurm: a clone's submit.sh.")
+    parser.add_argument("--submit_script", type=Path, help="For --slurm: a clone's submit.sh.")
     parser.add_argument("--dry_run", action="store_true", help="Check and list the runs, and start none.")
     args = parser.parse(argv)
+    if args.submit_script and not args.slurm:
+        raise InputError("--submit_script has no effect without --slurm. Add --slurm.")
+    args.submit_script = args.submit_script or _SUBMIT_SCRIPT
     if args.slurm and not args.submit_script.is_file():
         raise InputError("--slurm needs docker/cluster/submit.sh from a clone. Name it with --submit_script.")
     return args
@@ -72,6 +75,7 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
     # These imports take seconds, which a mistake in the file's own keys should not wait for.
     from isaaclab_sapg.devices import HAS_GPU
     from isaaclab_sapg.launch.experiment import load_experiment, register_tasks
+    from isaaclab_sapg.launch.memory import check_memory
     from isaaclab_sapg.launch.start_or_resume import apply_flags, check_same_experiment, check_source
 
     checked = set()
@@ -87,6 +91,8 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
             experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, device)
             apply_flags(experiment, args, world_size=1)
             check_source(train.find_source(args), experiment)
+            if runs_here and not args.ignore_memory:
+                check_memory(experiment)
             if has_begun:
                 check_same_experiment(run.folder, experiment, args.checkpoint)
         checked.add(run.folder.parent)

@@ -21,13 +21,15 @@ def parse_value(text: str) -> Any:
     """Read a value as Isaac Lab does, as a Python literal. Lists may also hold bare words, as in Hydra."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    with suppress(ValueError, SyntaxError, TypeError):
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return ast.literal_eval(text)
     if text.startswith(("[", "{")):
         import yaml  # Isaac Lab brings it. The learner's benchmark must run without.
 
+        from .typed_yaml import load_yaml
+
         with suppress(yaml.YAMLError):
-            return yaml.safe_load(text)
+            return load_yaml(text, f"{text:.40}")
     return text
 
 

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-from hydra import compose, initialize_config_dir
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-
 from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
-from isaaclab_sapg.trees import flattened
+from isaaclab_sapg.trees import flattened, nested
 from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
 
-from .numbers import check_numbers, check_numbers_in_file
+from .documents import parse, read_documents
+
+MAX_RUNS = 10_000
 
 _LISTS = {"tasks": str, "algorithms": str, "seeds": int}
 _FLAGS = {"max_iterations": int, "max_env_steps": int, "num_envs": int, "device": str}
@@ -40,23 +36,18 @@ class Run(NamedTuple):
 
 def read_runs(path: Path, changes: list[str]) -> list[Run]:
     """Return the runs, seed by seed. ``changes`` are ``key=value`` words, which apply to every variant."""
-    document = _compose(path)
-    variants = document.pop("variants", None) or {None: {}}
-    if not isinstance(variants, dict):
-        raise InputError(f"{path}: variants must map each variant's name to its settings.")
-    base = _layer(document, f"{path}: ", "variants")
-    try:
-        for change in changes:
-            check_numbers(change.partition("=")[2], change.partition("=")[0])
-        last = _layer(OmegaConf.to_container(OmegaConf.from_dotlist(changes)), "")
-    except (yaml.YAMLError, OmegaConfBaseException) as error:
-        raise InputError(f"Cannot read {' '.join(changes)}: {_first_line(error)}") from error
-    runs: list[Run] = []
-    for name, settings in variants.items():
-        if isinstance(name, bool) or "/" in str(name):
-            raise InputError(f"{path}: the variant {name!r} cannot name a folder. Quote it, and leave out any '/'.")
-        own = _layer({} if settings is None else settings, f"{path}: variants.{name}.")
-        runs += _expand(_stack(base, own, last), name, path)
+    base: list[Layer] = []
+    variants: dict[Any, list[Layer]] = {}
+    for file, document in read_documents(path).items():
+        for name, settings in _variants(document.pop("variants", None) or {}, file).items():
+            variants.setdefault(name, []).append(_layer(settings, f"{file}: variants.{name}."))
+        base.append(_layer(document, f"{file}: ", "variants"))
+    pairs = (change.partition("=") for change in changes)
+    last = [_layer(nested({key: parse(text, key)}), "") for key, _, text in pairs]
+    every = (_expand(_stack(*base, *own, *last), name, path) for name, own in (variants or {None: []}).items())
+    runs = list(islice(chain.from_iterable(every), MAX_RUNS + 1))
+    if len(runs) > MAX_RUNS:
+        raise InputError(f"{path} has more than {MAX_RUNS:,} runs. Split it into several files.")
     runs = list({(run.folder, *run.arguments): run for run in runs}.values()) if changes else runs
     for folder, count in Counter(run.folder for run in runs).items():
         if count > 1:
@@ -64,33 +55,15 @@ def read_runs(path: Path, changes: list[str]) -> list[Run]:
     return sorted(runs, key=lambda run: int(run.folder.name.removeprefix("seed_")))
 
 
-def _compose(path: Path) -> Layer:
-    """Return the file merged with those in its ``defaults`` list."""
-    if not path.is_file():
-        others = [str(other) for other in path.parent.glob("*.yaml")]
-        raise InputError(f"There is no experiment file {path}. {suggest(path, others) if others else ''}".strip())
-    if path.suffix != ".yaml":
-        raise InputError(f"Hydra reads only files that end in .yaml. Rename {path}.")
-    try:
-        with initialize_config_dir(str(path.parent.resolve()), version_base=None):
-            document: Any = OmegaConf.to_container(compose(path.name), resolve=True)
-        check_numbers_in_file(path)
-    except InputError:
-        raise
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}, or a file in its defaults, is not UTF-8 text. Save it as that.") from error
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        place = f"{mark.name}, line {mark.line + 1}" if mark else path
-        raise InputError(f"{place} is not valid YAML: {error.problem}.") from error
-    except (yaml.YAMLError, HydraException, OmegaConfBaseException, ValueError, OSError, AssertionError) as error:
-        key = f" at {error.full_key}" if getattr(error, "full_key", None) else ""  # type: ignore[union-attr]
-        raise InputError(f"Cannot read {path}{key} as 'key: value' settings: {_first_line(error)}") from error
-    return document
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+def _variants(variants: Any, file: Path) -> dict[Any, Any]:
+    if not isinstance(variants, dict):
+        raise InputError(f"{file}: variants must map each variant's name to its settings.")
+    for name in variants:
+        if not isinstance(name, str) or "/" in name or not name.isprintable() or len(name.encode()) > 200:
+            raise InputError(
+                f"{file}: the variant {name!r:.60} cannot name a folder. Quote it, and keep it short, with no '/'."
+            )
+    return {name: {} if settings is None else settings for name, settings in variants.items()}
 
 
 def _layer(settings: Any, where: str, *other_keys: str) -> Layer:
