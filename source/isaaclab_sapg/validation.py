@@ -12,6 +12,9 @@ from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
+MAX_COUNT = 10**18
+"""The largest number of environments, steps or iterations. It fits into 64 bits."""
+
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "none"}
 
 
@@ -55,8 +58,8 @@ def check_range(
     name: str, value: Any, *, least: float | None = None, above: float | None = None, most: float | None = None
 ) -> None:
     """Raise :class:`InputError` unless the setting ``name`` is a finite number within the given bounds."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not _is_finite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r:.60}.")
     number = float(value)
     if (
         (least is not None and number < least)
@@ -66,6 +69,13 @@ def check_range(
         bounds = {"at least": least, "above": above, "at most": most}
         wanted = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
         raise InputError(f"{name} must be {wanted}, not {value}.")
+
+
+def _is_finite(number: Any) -> bool:
+    try:
+        return math.isfinite(number)
+    except OverflowError:  # An integer of over 308 digits.
+        return False
 
 
 def check_settings(prefix: str, cfg: Any, keys: str, **bounds: float) -> None:
@@ -118,6 +128,8 @@ def _as_scalar(name: str, value: Any, kind: type) -> Any:
     if kind in (int, float) and isinstance(value, str) and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", value):
         value = float(value)  # PyYAML reads 1e-3 as text.
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        if isinstance(value, int):
+            check_range(name, value)
         if kind is float or (kind is int and float(value).is_integer()):
             return kind(value)  # type: ignore[call-overload]
     elif isinstance(value, kind) and kind is not int:

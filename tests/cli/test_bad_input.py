@@ -1,12 +1,14 @@
 """Each mistake gets one short error, before the simulator starts and before anything is written."""
 
 import json
+import shutil
 
 import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
 from isaaclab_sapg.cli import main
+from tests.support.processes import ROOT
 from tests.support.sim import REORIENT
 from tests.support.toy import ToyEnv, make_runner, ppo_cfg
 
@@ -22,6 +24,7 @@ def folder(tmp_path_factory):
         make_runner().save(folder / path)
     (folder / "run/run.json").write_text(json.dumps({"task": REORIENT, "metadata": {}}))
     (folder / "damaged/run.json").write_text("{")
+    shutil.copytree(ROOT / "tests/fixtures/format_2/reorient", folder / "reorient")
     OnPolicyRunner(ToyEnv(), ppo_cfg()).save(folder / "stock.pt")
     (folder / "notes.pt").write_text("hello")
     return folder
@@ -51,7 +54,11 @@ def folder(tmp_path_factory):
         (f"{TRAIN} --algo spag", "Did you mean 'sapg'"),
         (f"{TRAIN} --algo cpo --agent rsl_rl_epo_cfg_entry_point", "contradicts"),
         (f"{TRAIN} --max_iteration 3", "Did you mean '--max_iterations'"),
-        (f"{TRAIN} --headless", "headless unless"),
+        (f"{TRAIN} --headless --viz viser", "--headless contradicts --viz viser"),
+        (f"{TRAIN} --num_envs 1e308", "at most 1e18"),
+        (f"{TRAIN} env.scene.num_envs={'9' * 400}", "finite"),
+        (f"{TRAIN} env.goal.lower={'[' * 2000}", "30 levels"),
+        (f"{TRAIN} --video --video_length 1e9 --video_interval 1e9", "Lower --video_length"),
         (f"{TRAIN} --max_iterations 0", "at least 1"),
         (f"{TRAIN} --max_iterations 1 --max_env_steps 1e6", "not allowed with"),
         (f"{TRAIN} --num_envs 5", "6 policies cannot train in 5 environments"),
@@ -70,7 +77,9 @@ def folder(tmp_path_factory):
         (f"{TRAIN} --algo stock agent.algorithm.num_policies=2", "no setting agent.algorithm.num_policies"),
         ("sweep", "required: file"),
         ("sweep missing.yaml", "no experiment file"),
-        ("sweep notes.pt", "end in .yaml"),
+        ("sweep notes.pt", "must hold 'key: value' settings"),
+        ("sweep stock.pt", "not UTF-8 text"),
+        ("sweep notes.pt --submit_script notes.pt", "no effect without --slurm"),
         ("sweep notes.pt --slurm --jobs 2", "not allowed with"),
         (f"{TRAIN} --run_dir notes.pt/run", "Cannot create the run folder"),
         (f"{TRAIN} --checkpoint alone.pt", "trained with algorithm.shared_trunk=False"),
@@ -127,6 +136,14 @@ def folder(tmp_path_factory):
         ("evaluate --checkpoint run --tolerance -1", "above 0"),
         ("evaluate --checkpoint run --episodes 0", "at least 1"),
         ("evaluate --checkpoint run --output run/model_3.pt", ".json"),
+        ("evaluate --checkpoint reorient --num_envs 1e9", "Lower --num_envs to under"),
+        ("evaluate --checkpoint reorient --episodes 1e9", "over the limit of 10,000,000"),
+        ("evaluate --checkpoint reorient env.curriculum.interval=5", "keeps the tolerance fixed"),
+        ("evaluate --checkpoint reorient env.curriculum.final_tolerance=0.05", "keeps the tolerance fixed"),
+        ("evaluate --checkpoint reorient --tolerance 1 env.curriculum.initial_tolerance=2", "contradicts --tolerance"),
+        ("play --checkpoint reorient env.scene.num_envs=1e9", "Lower --num_envs to under"),
+        ("play --checkpoint reorient --video --video_length 1e9", "Lower --video_length"),
+        ("play --checkpoint reorient env.video_camera.fov=20", "Add --video"),
         ("play", "There is no run under"),
         ("play --checkpoint run/model_4.pt", "Did you mean 'run/model_3.pt'"),
         ("play --checkpoint empty", "holds no model_"),

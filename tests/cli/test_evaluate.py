@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
+from isaaclab_sapg.runs.description import read_origin
 from tests.support.sim import REORIENT
 
 pytestmark = pytest.mark.integration
@@ -13,14 +14,16 @@ pytestmark = pytest.mark.integration
 SHORT = ["--num_envs", "8", "--device", "cpu", "--max_iterations", "2", "env.episode_length_s=0.2"]
 
 
-def test_policies_are_scored_alike_and_filmed_side_by_side(tmp_path, capsys):
+def test_policies_are_scored_alike_and_filmed_side_by_side(tmp_path, monkeypatch, capsys):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
     changing = ["env.curriculum.interval=8", "env.curriculum.required_successes=0"]
     assert main(["train", "--task", REORIENT, *SHORT, "--run_dir", str(tmp_path), *changing]) == 0
-    command = ["evaluate", "--checkpoint", str(tmp_path), "--num_envs", "3", "--episodes", "2"]
+    command = ["evaluate", "--headless", "--num_envs", "3", "--episodes", "2"]  # The latest run lies outside logs/.
     video = ["--video", "--video_length", "30", "env.video_camera.resolution=[160,120]"]
     assert main([*command, "--policy_id", "4,0", *video]) == 0
     assert "policy 0 (leader) successes 0.00 ± 0.00  return" in capsys.readouterr().out
-    assert main([*command, "--tolerance", "9"]) == 0
+    assert main([*command, "env.curriculum.initial_tolerance=9"]) == 0
     first, loose = (json.loads((tmp_path / f"evaluations/model_1_{n}.json").read_text()) for n in (1, 2))
 
     assert first["tolerance"] == pytest.approx(0.075 * 0.9**4)
@@ -34,7 +37,8 @@ def test_policies_are_scored_alike_and_filmed_side_by_side(tmp_path, capsys):
     assert frames.shape == (15, 120, 320, 3)
     assert abs(frames[0, 30:, :160] - frames[0, 30:, 160:]).mean() < 3  # The same start, below the labels.
 
-    assert main([*command, "--output", str(tmp_path / "alone.json")]) == 0
+    assert main([*command, "--output", str(tmp_path / "alone.json"), "--tolerance", str(first["tolerance"] / 2)]) == 0
+    assert json.loads((tmp_path / "alone.json").read_text())["tolerance"] == first["tolerance"] / 2
     alone = json.loads((tmp_path / "alone.json").read_text())["policies"]["0"]["return"]["mean"]
     assert alone == pytest.approx(first["policies"]["0"]["return"]["mean"], rel=1e-3)
 
@@ -65,6 +69,7 @@ def test_a_stock_run_is_resumed_evaluated_played_reported_and_tuned_on_as_an_ens
     still = ["agent.algorithm.schedule=fixed", "agent.algorithm.learning_rate=1e-30", "--max_iterations", "1"]
     assert main([*train, *still, "--algo", "cpo", "--checkpoint", "run", "--run_dir", "tuned"]) == 0
     assert main(["play", "--checkpoint", "tuned", "--policy_id", "3", "--num_envs", "1", "--num_steps", "1"]) == 0
+    assert read_origin(tmp_path / "tuned").start == str(tmp_path / "run/model_1.pt")
     stock, follower = (
         torch.load(name)["actor_state_dict"] for name in ("run/model_1.pt", "tuned/exported/policy_3_rsl_rl.pt")
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import NoReturn
 
-from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
+from isaaclab_sapg.validation import MAX_COUNT, InputError, as_type, check_range, suggest
 
 _USAGE = "[options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]"
 
@@ -21,9 +21,10 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, argv: list[str]) -> argparse.Namespace:
         args, rest = self.parse_known_args(argv)
+        if "--headless" in rest and getattr(args, "visualizer", None) not in (None, "none"):
+            raise InputError(f"--headless contradicts --viz {args.visualizer}. Pass only one of them.")
+        rest = [word for word in rest if word != "--headless"]  # It asks for what happens anyway.
         for word in rest:
-            if word == "--headless":
-                raise InputError("There is no flag --headless. Runs are headless unless you pass --viz.")
             if word.startswith("-"):
                 flag = word.partition("=")[0]
                 raise InputError(f"There is no flag {flag}. {suggest(flag, self._option_string_actions)}")
@@ -37,9 +38,11 @@ def count(text: str) -> int:
     """Parse a positive whole number, which may be written like ``2e10``."""
     try:
         number = as_type("it", float(text), int)
-        check_range("it", number, least=1)
+        check_range("it", number, least=1, most=MAX_COUNT)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not '{text}'") from None
+        raise argparse.ArgumentTypeError(
+            f"must be a whole number of at least 1 and at most 1e18, not '{text}'"
+        ) from None
     return number
 
 
@@ -55,6 +58,7 @@ def add_simulation_flags(parser: Parser) -> None:
     """Add the flags for the task, the device, the viewers and the video."""
     parser.add_argument("--task", help="A registered Isaac Lab task, such as Isaac-SAPG-Reorient.")
     parser.add_argument("--num_envs", type=count, help="Number of environments.")
+    parser.add_argument("--ignore_memory", action="store_true", help="Start although the run seems too large to fit.")
     parser.add_argument("--seed", type=int, help="Random seed. -1 picks one.")
     parser.add_argument("--device", help="cpu, cuda or cuda:N. By default the GPU, if there is one.")
     parser.add_argument("--visualizer", "--viz", help="Isaac Lab viewers to open, such as newton_gl or viser.")

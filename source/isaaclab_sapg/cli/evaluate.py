@@ -10,7 +10,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from isaaclab_sapg.launch.replay import Replay, require_writable
+from isaaclab_sapg.launch.overrides import keys_of
+from isaaclab_sapg.launch.replay import TOLERANCE, Replay, require_writable
 from isaaclab_sapg.runs.folder import EVALUATIONS, explaining_write_errors, write_atomically
 from isaaclab_sapg.runs.locating import find_checkpoints
 from isaaclab_sapg.validation import InputError, check_range
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 _MAX_DEFAULT_ENVS = 1024
 _MAX_FILMED = 16
+_MAX_EPISODES = 10**7
+"""Of all environments and policies together. The JSON file lists every one."""
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -63,31 +66,52 @@ def run(argv: list[str]) -> None:
         scene = job.experiment.task, job.experiment.env_cfg.to_dict(), job.experiment.train_cfg["clip_actions"]
         by_scene.setdefault(repr(scene), []).append(job)
 
+    from isaaclab_sapg.ensemble.env_hooks import curriculum_state
     from isaaclab_sapg.launch.simulation import simulate
 
     for jobs in by_scene.values():
         with simulate(jobs[0].experiment, args, None) as env:
             print(f"[INFO] {args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.")
+            first_stage = curriculum_state(env)
             for job in jobs:
                 print(f"[INFO] Scoring {job.path}", flush=True)
-                _evaluate(env, job, args)
+                _evaluate(env, job, args, first_stage)
 
 
 def _checked_job(args: argparse.Namespace, found: Path) -> Job:
     replay = Replay.open(args, found)
     policy_ids = _policy_ids(args, replay)
     experiment = replay.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
-    if args.tolerance is not None and not _has_tolerance(experiment.env_cfg):
-        raise InputError(f"{experiment.task} has no success tolerance to set. Leave --tolerance out.")
+    if not args.ignore_memory:
+        replay.check_memory(experiment)
+    if (total := experiment.env_cfg.scene.num_envs * args.episodes * len(policy_ids)) > _MAX_EPISODES:
+        raise InputError(f"{total:,} episodes are over the limit of {_MAX_EPISODES:,}. Lower --episodes or --num_envs.")
+    _check_tolerance(args, experiment)
     require_writable(args.output.parent if args.output else replay.path.parent / EVALUATIONS, "Pass another --output.")
     return Job(replay.path, experiment, policy_ids)
+
+
+def _check_tolerance(args: argparse.Namespace, experiment: Experiment) -> None:
+    """The tolerance stays fixed while a policy is scored, so only its start can be set."""
+    keys, env_cfg = keys_of(args.overrides), experiment.env_cfg
+    if not _has_tolerance(env_cfg):
+        if args.tolerance is not None:
+            raise InputError(f"{experiment.task} has no success tolerance to set. Leave --tolerance out.")
+        return
+    if TOLERANCE in keys:
+        if args.tolerance not in (None, start := env_cfg.curriculum.initial_tolerance):
+            raise InputError(f"{TOLERANCE}={start} contradicts --tolerance {args.tolerance}. Pass only one of them.")
+        keys -= {TOLERANCE, "env.curriculum.final_tolerance"}  # The start may not lie below the end.
+    if idle := [key for key in sorted(keys) if key.startswith("env.curriculum.")]:
+        raise InputError(f"{idle[0]} has no effect, because evaluate keeps the tolerance fixed. Use --tolerance.")
 
 
 def _has_tolerance(env_cfg: Any) -> bool:
     return hasattr(getattr(env_cfg, "curriculum", None), "initial_tolerance")
 
 
-def _evaluate(env: Any, job: Job, args: argparse.Namespace) -> None:
+def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) -> None:
+    """Score the job's policies. ``first_stage`` is the state of the curriculum in the new environment."""
     from isaaclab_sapg.ensemble.env_hooks import load_curriculum_state
     from isaaclab_sapg.launch.simulation import recorder_cfg
     from isaaclab_sapg.runner.scoring import score_episodes
@@ -102,8 +126,9 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace) -> None:
     record |= {"overrides": experiment.overrides, "added_overrides": sorted(args.overrides)}
     record |= {"stochastic": args.stochastic, "tolerance": None, "policies": {}}
     runner, task, clips = replay.runner(env, experiment), env.unwrapped, {}
+    saved = replay.checkpoint["curriculum"] if replay.restores_curriculum else None
     for policy_id in job.policy_ids:
-        load_curriculum_state(env, replay.checkpoint["curriculum"])
+        load_curriculum_state(env, first_stage if saved is None else saved)
         if _has_tolerance(env_cfg):
             record["tolerance"] = task.curriculum.fix(args.tolerance)
         env.seed(env_cfg.seed)  # Every policy meets the same first states, and the same pushes.
@@ -115,9 +140,9 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace) -> None:
         with filming(task, clip, video.video_length, video.frame_stride) if video else nullcontext(bool) as after_step:
             episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
         record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
-        print(f"{label:<18}" + "  ".join(_describe(name, results[name]) for name in sorted(results, key=metric.__ne__)))
         with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.
             write_atomically(output, json.dumps(record, indent=1, allow_nan=False).encode())
+        print(f"{label:<18}" + "  ".join(_describe(name, results[name]) for name in sorted(results, key=metric.__ne__)))
     if video and len(clips) > 1:
         side_by_side(clips, output.with_suffix(".mp4"))
     at = f" at a tolerance of {record['tolerance']:.3g} m" if _has_tolerance(env_cfg) else ""

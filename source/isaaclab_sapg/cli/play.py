@@ -47,6 +47,9 @@ def run(argv: list[str]) -> None:
         name = f"clip_{path.stem}" + (f"_policy{suffix}" if suffix else "")
         video = recorder_cfg(experiment.env_cfg, video_length=args.video_length, video_interval=0)
         video.output_dir, video.output_filename_prefix = str(path.parent / "videos" / "play"), name
+    if not args.ignore_memory:
+        replay.check_memory(experiment, video)
+    if video:
         require_writable(Path(video.output_dir), "Copy the run to a folder of yours.")
 
     with simulate(experiment, args, video) as env:

@@ -29,7 +29,6 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--checkpoint", help="Start a new run from this file or run folder, or pretrained.")
     parser.add_argument("--run_dir", type=Path, help="Put the run in exactly this folder, or resume the one there.")
     parser.add_argument("--keep_last", type=count, help="Keep only this many checkpoints besides the best.")
-    parser.add_argument("--ignore_memory", action="store_true", help="Start although the run seems too large to fit.")
     parser.add_argument("--distributed", action="store_true", help="Be one of torchrun's ranks.")
     parser.add_argument("--experiment_name", help="The run's parent folder under logs/rsl_rl.")
     parser.add_argument("--run_name", help="A suffix for the run folder's name.")

@@ -5,6 +5,7 @@ The estimates are meant to be too low, so that nothing that fits is refused. A r
 
 from __future__ import annotations
 
+import math
 import resource
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +13,14 @@ from typing import Any
 
 import psutil
 import torch
+from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
 from isaaclab_newton.physics import MJWarpSolverCfg
 
 from isaaclab_sapg.baselines.names import is_pbt
 from isaaclab_sapg.ensemble.storage.pieces import CPU_MICRO_BATCH_SIZE
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 from .experiment import Experiment
 
@@ -37,8 +40,8 @@ def simulation_bytes(env_cfg: Any) -> int:
     return env_cfg.scene.num_envs * (solver.njmax or 0) * row_bytes
 
 
-def learner_bytes(env_cfg: Any, cfg: dict[str, Any]) -> int:
-    """Return the size of the rollout, the recurrent states, and the activations of one pass."""
+def learner_bytes(env_cfg: Any, cfg: dict[str, Any], trains: bool = True) -> int:
+    """Return the size of the rollout, the recurrent states, and the activations of one pass of training."""
     algorithm, num_envs, steps = cfg["algorithm"], env_cfg.scene.num_envs, cfg["num_steps_per_env"]
     spaces = (getattr(env_cfg, name, None) for name in ("observation_space", "action_space"))
     num_obs, num_actions = (size if isinstance(size, int) else 1 for size in spaces)
@@ -51,7 +54,7 @@ def learner_bytes(env_cfg: Any, cfg: dict[str, Any]) -> int:
     if "micro_batch_size" in algorithm:
         rows = min(rows, algorithm["micro_batch_size"] or (CPU_MICRO_BATCH_SIZE if cfg["device"] == "cpu" else rows))
     rollout = num_envs * (steps * (num_obs + 3 * num_actions + 10) + 4 * memory)
-    return _FLOAT * (rollout + rows * (2 * hidden + 8 * memory))
+    return _FLOAT * (rollout + (rows * (2 * hidden + 8 * memory) if trains else 0))
 
 
 def capacity(device: str) -> int:
@@ -74,10 +77,12 @@ def group_limits(membership: Path, mount: Path) -> list[int]:
     return limits
 
 
-def check_memory(experiment: Experiment) -> None:
-    """Raise :class:`InputError`, with the number of environments that might fit, if the run cannot."""
+def check_memory(experiment: Experiment, video: VideoRecorderCfg | None = None, trains: bool = True) -> None:
+    """Raise :class:`InputError`, with the size that might fit, if the run or one of its clips cannot."""
     env_cfg, cfg = experiment.env_cfg, experiment.train_cfg
-    parts = ((env_cfg.sim.device, simulation_bytes(env_cfg)), (cfg["device"], learner_bytes(env_cfg, cfg)))
+    if video is not None:
+        _check_clip(video, getattr(env_cfg, "video_camera", None) or VideoCameraCfg())
+    parts = ((env_cfg.sim.device, simulation_bytes(env_cfg)), (cfg["device"], learner_bytes(env_cfg, cfg, trains)))
     for device in dict(parts):
         scaling, fixed = sum(size for place, size in parts if place == device), _PROCESS_BYTES * (device == "cpu")
         if fixed + scaling > (limit := capacity(device)):
@@ -88,3 +93,13 @@ def check_memory(experiment: Experiment) -> None:
                 f" {limit / 1e9:,.1f} GB for this process. Lower --num_envs to under"
                 f" {max(num_envs * (limit - fixed) / scaling, 1):,.0f},{preset} or insist with --ignore_memory."
             )
+
+
+def _check_clip(video: VideoRecorderCfg, camera: VideoCameraCfg) -> None:
+    """Isaac Lab's recorder holds a clip's frames in memory until the clip ends."""
+    size, limit = video.video_length // video.frame_stride * 3 * math.prod(camera.resolution), capacity("cpu")
+    if size > limit:
+        raise InputError(
+            f"A clip of {video.video_length:,} steps needs {size / 1e9:,.1f} GB, and this process has"
+            f" {limit / 1e9:,.1f} GB. Lower --video_length or env.video_camera.resolution."
+        )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK
 from isaaclab_sapg.runs.description import MANIFEST, Origin, read_origin
-from isaaclab_sapg.runs.locating import find_checkpoint, open_checkpoint, say_if_corrected
+from isaaclab_sapg.runs.locating import find_checkpoint, open_checkpoint, say_if_corrected, task_id
 from isaaclab_sapg.validation import InputError, check_range
 
 from .overrides import keys_of
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
     from .experiment import Experiment
 
+TOLERANCE = "env.curriculum.initial_tolerance"
+_CURRICULUM_STARTS = (TOLERANCE, "env.scene.terrain.max_init_terrain_level")
+"""An override of one of these takes the place of the checkpoint's curriculum."""
+
 
 @dataclass
 class Replay:
@@ -28,25 +32,24 @@ class Replay:
     path: Path
     checkpoint: dict[str, Any]
     origin: Origin
+    restores_curriculum: bool
 
     @classmethod
     def open(cls, args: argparse.Namespace, found: Path | None = None) -> Replay:
         """``found`` stands in for what ``--checkpoint`` means."""
-        for override in args.overrides:
-            if override.startswith("agent."):
-                raise InputError(
-                    f"{override} cannot apply: the checkpoint defines the agent. Override only env.* keys."
-                )
+        _check_overrides(args)
         found = found or find_checkpoint(args.checkpoint, args.task)
         run = found if found.is_dir() else found.parent
         origin = read_origin(run)
         path, checkpoint = open_checkpoint(found)
-        if origin is None or args.task not in (None, origin.task):
-            if args.task is None:
+        task = task_id(args.task)
+        if origin is None or task not in (None, origin.task):
+            if task is None:
                 raise InputError(f"{run} has no {MANIFEST} to name the checkpoint's task. Pass --task.")
-            origin = Origin(args.task, DEFAULT_ALGORITHM, None, [], None)
+            origin = Origin(task, DEFAULT_ALGORITHM, None, [], None)
         # The checkpoint knows best: the manifest of Isaac Lab's own command names no algorithm.
-        return cls(path, checkpoint, origin if "ensemble_cfg" in checkpoint else origin._replace(algo=STOCK))
+        origin = origin if "ensemble_cfg" in checkpoint else origin._replace(algo=STOCK)
+        return cls(path, checkpoint, origin, keys_of(args.overrides).isdisjoint(_CURRICULUM_STARTS))
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -87,6 +90,12 @@ class Replay:
         say_if_corrected(self.path.parent)
         return experiment
 
+    def check_memory(self, experiment: Experiment, video: Any = None) -> None:
+        """Raise :class:`InputError` if the environments, or a clip of ``video``'s, cannot fit."""
+        from .memory import check_memory
+
+        check_memory(replace(experiment, train_cfg=experiment.train_cfg | self.definition), video, trains=False)
+
     def runner(self, env: Any, experiment: Experiment) -> Runner:
         """Return a runner with the checkpoint loaded."""
         from isaaclab_sapg.runner.runner import Runner
@@ -95,8 +104,18 @@ class Replay:
         if self.definition:  # These only shape training, and the user's code for them need not be installed here.
             cfg["algorithm"] = cfg["algorithm"] | {"extensions": {}, "symmetry_cfg": None}
         runner = Runner(env, cfg, device=cfg["device"])
-        runner.alg.load(self.checkpoint, {"actor": True, "critic": True}, strict=True)
+        wanted = {"actor": True, "critic": True, "curriculum": self.restores_curriculum}
+        runner.alg.load(self.checkpoint, wanted, strict=True)
         return runner
+
+
+def _check_overrides(args: argparse.Namespace) -> None:
+    """Refuse those that nothing would read."""
+    for override in args.overrides:
+        if override.startswith("agent."):
+            raise InputError(f"{override} cannot apply: the checkpoint defines the agent. Override only env.* keys.")
+        if override.startswith("env.video_camera.") and not args.video:
+            raise InputError(f"{override} has no effect without --video. Add --video.")
 
 
 def require_writable(folder: Path, remedy: str) -> None:

@@ -33,6 +33,7 @@ from isaaclab_sapg.runs.folder import (
     locked,
     write_atomically,
 )
+from isaaclab_sapg.runs.latest import remember_run
 from isaaclab_sapg.runs.locating import create_run_folder, open_checkpoint, say_if_corrected
 from isaaclab_sapg.runs.revisions import without_corrections
 from isaaclab_sapg.runs.sameness import check_unchanged, differences
@@ -55,12 +56,12 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
     with distributed.joined(cfg["device"]), ExitStack() as held:
         apply_flags(experiment, args, distributed.world_size())
         source = check_source(source, experiment)
-        if not args.ignore_memory:
-            check_memory(experiment)
         video = None
         if args.video:
             video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=args.video_interval)
-        folder, is_finished, seed = distributed.on_first(lambda: _claim_folder(experiment, args, held))
+        if not args.ignore_memory:
+            check_memory(experiment, video)
+        folder, is_finished, seed = distributed.on_first(lambda: _claim_folder(experiment, args, source, held))
         is_first = distributed.rank() == 0
         if is_finished:
             _say(f"The run in {folder} has finished. Raise its budget to train on.")
@@ -162,21 +163,25 @@ def check_same_experiment(folder: Path, experiment: Experiment, source: str | No
         check_unchanged(saved, present)
 
 
-def _claim_folder(experiment: Experiment, args: argparse.Namespace, held: ExitStack) -> tuple[Path, bool, int]:
+def _claim_folder(
+    experiment: Experiment, args: argparse.Namespace, start: Path | None, held: ExitStack
+) -> tuple[Path, bool, int]:
     """Lock the run's folder until ``held`` closes. Return it, whether its run has finished, and the seed."""
     cfg, source = experiment.train_cfg, args.checkpoint
     folder = create_run_folder(args.run_dir, cfg["experiment_name"], cfg["run_name"])
     if checkpoints(folder) or (folder / BEST).exists():  # run.json and params/ are that file's too.
         check_same_experiment(folder, experiment, source)
     held.enter_context(locked(folder))
+    remember_run(folder)
+    started = {"checkpoint": source, "start": start and str(start)}
     if checkpoints(folder):
         _, newest = read_newest(folder, discard_damaged=True)
         if newest["progress"]["iteration"] >= cfg["max_iterations"]:
             return folder, True, cfg["seed"]
         check_same_batch(newest, experiment.env_cfg.scene.num_envs, cfg["num_steps_per_env"])
-        source = getattr(read_origin(folder), "checkpoint", None)
+        started = {key: getattr(read_origin(folder), key, None) for key in started}
         say_if_corrected(folder)
-    flags = {"external_callback": args.external_callback, "checkpoint": source, "request": args.request}
+    flags = {"external_callback": args.external_callback, **started, "request": args.request}
     with explaining_write_errors(folder):
         _describe(folder, experiment, flags)
     return folder, False, cfg["seed"]

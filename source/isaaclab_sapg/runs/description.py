@@ -30,6 +30,8 @@ class Origin(NamedTuple):
     """What ``--checkpoint`` was."""
     request: dict[str, Any] | None = None
     """The flags and overrides of the last start, less those that say where it ran."""
+    start: str | None = None
+    """The file that ``--checkpoint`` led to. Earlier releases did not record it."""
 
 
 class _PlainLoader(yaml.SafeLoader):
@@ -53,7 +55,7 @@ def read_settings(run: Path) -> dict[str, Any]:
         if (path := run / "params" / f"{name}.yaml").is_file():
             try:
                 settings[name] = dict(yaml.load(path.read_bytes(), _PlainLoader))
-            except (yaml.YAMLError, TypeError, ValueError) as error:
+            except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
                 raise InputError(f"{path} is damaged ({type(error).__name__}). Restore it, or move it away.") from error
     # Only our tasks have this key. They had no revision number before the first correction.
     if "fell_back_to_cpu" in settings.get("env", {}):
@@ -74,8 +76,9 @@ def read_origin(run: Path) -> Origin | None:
         overrides = [str(override) for override in metadata.get("overrides", [])]
         algo = metadata.get("algo") or algorithm_of(agent) or DEFAULT_ALGORITHM
         callback, checkpoint = metadata.get("external_callback"), metadata.get("checkpoint")
-        return Origin(str(manifest["task"]), algo, agent, overrides, callback, checkpoint, metadata.get("request"))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        request, start = metadata.get("request"), metadata.get("start")
+        return Origin(str(manifest["task"]), algo, agent, overrides, callback, checkpoint, request, start)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{run / MANIFEST} is damaged ({error!r}). Move it away, and pass --task.") from error
 
 

@@ -11,10 +11,11 @@ from isaaclab_sapg.validation import InputError, suggest
 
 from .description import MANIFEST, read_origin, read_settings
 from .folder import checkpoints
+from .latest import LOGS, find_latest
 from .pretrained import unpack
 from .revisions import correction_notice
 
-LOG_ROOT = Path("logs", "rsl_rl")
+LOG_ROOT = LOGS / "rsl_rl"
 
 
 def create_run_folder(run_dir: Path | None, experiment_name: str, run_name: str) -> Path:
@@ -39,18 +40,16 @@ def _claim(folder: Path) -> bool:
     return True
 
 
+def task_id(task: str | None) -> str | None:
+    """Return the task as runs record it, without the ``module:`` that Gymnasium allows in front."""
+    return task and task.split(":")[-1]
+
+
 def find_checkpoint(text: str, task: str | None) -> Path:
     """Return the file or the run folder that ``--checkpoint`` means. ``latest`` is the run that saved last."""
-    path = Path(text).expanduser()
+    path, task = Path(text).expanduser(), task_id(task)
     if text == "latest" and not path.exists():
-        runs = [manifest.parent for manifest in LOG_ROOT.glob(f"*/*/{MANIFEST}")]
-        files = [found[-1] for run in runs if (found := checkpoints(run)) and _is_ours(run, task)]
-        if not files:
-            raise InputError(
-                f"There is no run{f' of {task}' if task else ''} under {LOG_ROOT.resolve()}. Train first, or pass"
-                " --checkpoint with a run folder."
-            )
-        return max(files, key=lambda file: file.stat().st_mtime).parent.resolve()
+        return find_latest(task)
     if text == "pretrained" and not path.exists():
         return unpack(task)
     if path.is_dir():
@@ -68,7 +67,7 @@ def find_checkpoint(text: str, task: str | None) -> Path:
 
 def find_checkpoints(text: str, task: str | None) -> list[Path]:
     """Return what :func:`find_checkpoint` does, or all the runs in a folder of runs, such as a sweep's."""
-    path = Path(text).expanduser()
+    path, task = Path(text).expanduser(), task_id(task)
     if path.is_dir() and not checkpoints(path):
         runs = sorted(file.parent.resolve() for file in path.rglob(MANIFEST) if checkpoints(file.parent))
         if chosen := [run for run in runs if task in (None, getattr(read_origin(run), "task", None))]:
@@ -90,13 +89,3 @@ def say_if_corrected(run: Path) -> None:
     """Print one line if the physics of the run's task has been corrected since."""
     if notice := correction_notice(read_settings(run)):
         print(f"[INFO] {notice}", flush=True)
-
-
-def _is_ours(run: Path, task: str | None) -> bool:
-    """Whether this package trained the run, and on this task. Isaac Lab's own runs share the log folder."""
-    try:
-        origin = read_origin(run)
-        is_ours = origin is not None and (origin.request or "agent.algorithm.num_policies" in read_settings(run))
-    except (InputError, OSError):
-        return False
-    return origin is not None and bool(is_ours) and task in (None, origin.task)
