@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from isaaclab_sapg.analysis.comparison import compare
 from isaaclab_sapg.analysis.curves import curve_panel
 from isaaclab_sapg.analysis.events import Logs
 from isaaclab_sapg.analysis.findings import findings
-from isaaclab_sapg.analysis.groups import compare
 from isaaclab_sapg.analysis.look import Look
 from isaaclab_sapg.analysis.runs import Run
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from isaaclab_sapg.analysis.comparison import compare
 from isaaclab_sapg.analysis.events import Logs
 from isaaclab_sapg.analysis.figures import draw
-from isaaclab_sapg.analysis.groups import compare
 from isaaclab_sapg.analysis.look import Look
 from isaaclab_sapg.analysis.runs import Run
 

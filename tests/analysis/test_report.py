@@ -2,9 +2,11 @@ import csv
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -95,7 +97,8 @@ def test_every_run_is_listed_once_with_its_state(report):
         "finished, resumed",
     ]
     assert re.fullmatch(
-        "finished, damaged: events.* breaks off; model_2.pt cannot be read", rows["stock/cut"]["status"]
+        "finished, repeats the seed of stock/first, damaged: events.* breaks off; model_2.pt cannot be read",
+        rows["stock/cut"]["status"],
     )
     assert "run.json cannot be read" in rows["junk"]["status"]
     assert [rows["resumed"][key] for key in ("task", "group", "env_steps")] == ["ToyEnv", "ecpo", str(12 * 192)]
@@ -164,7 +167,7 @@ def test_scores_from_the_newest_evaluation_of_the_last_leader(study, tmp_path, c
     for key, value in (("tolerance", 0.1), ("stochastic", True), ("added_overrides", ["physics=physx"])):
         evaluate(runs / "2", "model_1_1", 30.0, **{key: value})
         assert main(command) == 2
-        assert re.search(f"0 was evaluated with {key}=.* and 2 with {re.escape(str(value))}", capsys.readouterr().err)
+        assert re.search(f"1 was evaluated with {key}=.* and 2 with {re.escape(str(value))}", capsys.readouterr().err)
 
 
 def test_lineage_and_matrices_are_those_of_the_run(tmp_path):
@@ -183,6 +186,21 @@ def test_needs_no_simulator(study, tmp_path):
     shutil.copytree(study / "ppo/0", tmp_path / os.fsdecode(b"not utf-8 \xff"))
     subprocess.run([sys.executable, "-c", code, "report", ".", "--metric", "Loss/value"], cwd=tmp_path, check=True)
     assert "Loss/value, mean" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("limit", "name"), [(150, "summary.csv"), (8000, "ScriptedEnv_return.png")])
+def test_a_full_disk_leaves_the_earlier_report_whole(study, limit, name, tmp_path, capsys):
+    (folder := tmp_path / "report_files").mkdir()
+    (folder / name).write_text("earlier")
+    import_module("isaaclab_sapg.analysis.page")  # Under the limit, matplotlib could not write its cache of fonts.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limits[1]))
+    try:
+        status = main(["report", str(study / "ppo/0"), "--output", str(tmp_path / "report.html")])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, (folder / name).read_bytes()) == (2, b"earlier")
+    assert "File too large" in capsys.readouterr().err
 
 
 def test_mistakes(study, capsys, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 from scipy.ndimage import uniform_filter1d
 
-from .groups import Comparison
+from .comparison import Comparison
 from .look import Look
 
 STEPS, SECONDS = 1, 2

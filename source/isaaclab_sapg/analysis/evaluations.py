@@ -4,51 +4,58 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
-from isaaclab_sapg.runs.folder import EVALUATIONS, checkpoint_path
+from isaaclab_sapg.runs.folder import EVALUATIONS, checkpoints, number_of
 from isaaclab_sapg.validation import InputError
 
-from .runs import Run
+from .runs import Evaluation, Run
 
 _CONDITIONS = ("num_envs", "episodes", "stochastic", "tolerance", "added_overrides")
 
 
 def use_evaluations(runs: list[Run]) -> None:
-    """Set every run's ``evaluated``. Raises :class:`InputError` unless a task's runs were all evaluated alike."""
-    firsts: dict[str, tuple[Run, dict[str, Any]]] = {}
+    """Set every run's ``evaluations``."""
     for run in runs:
-        run.evaluated, conditions = _read_newest(run)
-        if run.evaluated:
-            first, expected = firsts.setdefault(run.task, (run, conditions))
-            if key := next((key for key in _CONDITIONS if conditions[key] != expected[key]), None):
-                raise InputError(
-                    f"{first.name} was evaluated with {key}={expected[key]} and {run.name} with {conditions[key]}, so"
-                    " their scores do not compare. Evaluate all with the same --num_envs, --tolerance and other flags."
-                )
-    if not firsts:
-        raise InputError("No run's last checkpoint has been evaluated. Run 'evaluate --checkpoint RUN' for each first.")
+        files = _files(run)
+        known = {run.num_iterations, *(number_of(path) + 1 for path in checkpoints(run.folder)), *files}
+        run.evaluations = {done: _read_newest(run, files.get(done, [])) for done in sorted(known)}
 
 
-def _read_newest(run: Run) -> tuple[dict[str, float], dict[str, Any]]:
-    """Return the means and the conditions of the last checkpoint's newest evaluation that has the leader."""
-    for path in reversed(_files(run)):
+def check_evaluated_alike(runs: list[Run], steps: int) -> None:
+    """Raise :class:`InputError` unless the evaluations that score these runs of one task had the same flags."""
+    used = [(run.name, found.conditions) for run in runs if (found := run.evaluation(steps))]
+    for (first, expected), (name, conditions) in pairwise(used):
+        if key := next((key for key in _CONDITIONS if conditions[key] != expected[key]), None):
+            raise InputError(
+                f"{first} was evaluated with {key}={expected[key]} and {name} with {conditions[key]}, so their scores"
+                " do not compare. Evaluate all with the same --num_envs, --tolerance and other flags."
+            )
+
+
+def _read_newest(run: Run, files: list[Path]) -> Evaluation | None:
+    """Return the newest of a checkpoint's evaluations that has the leader."""
+    for path in reversed(files):
         try:
             record = json.loads(path.read_bytes())
             leader = record["policies"].get(str(LEADER))
             if leader is None or record["task"] != run.task:
                 continue
             means = {name: float(result["mean"]) for name, result in leader.items() if result["mean"] is not None}
-            return means, {key: record[key] for key in _CONDITIONS}
+            return Evaluation(means, {key: record[key] for key in _CONDITIONS})
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             run.damage.append(f"{EVALUATIONS}/{path.name} cannot be read")
-    return {}, {}
+    return None
 
 
-def _files(run: Run) -> list[Path]:
-    """Oldest first. They go by their numbers, because copying a run changes the files' times."""
-    stem = checkpoint_path(run.folder, run.num_iterations - 1).stem
-    matches = ((re.fullmatch(rf"{stem}_(\d+)", file.stem), file) for file in run.folder.glob(f"{EVALUATIONS}/*.json"))
-    return [file for _, file in sorted((int(match[1]), file) for match, file in matches if match)]
+def _files(run: Run) -> dict[int, list[Path]]:
+    """By the checkpoint's number of iterations, oldest first. The names tell, because a copy has other times."""
+    matches = (
+        (re.fullmatch(r"model_(\d+)_(\d+)", file.stem), file) for file in run.folder.glob(f"{EVALUATIONS}/*.json")
+    )
+    files: dict[int, list[Path]] = {}
+    for iteration, _, file in sorted((int(match[1]), int(match[2]), file) for match, file in matches if match):
+        files.setdefault(iteration + 1, []).append(file)
+    return files

@@ -17,10 +17,11 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from isaaclab_sapg.baselines.names import PBT
 
 from . import official
+from .comparison import Comparison
 from .curves import SECONDS, STEPS, X_LABELS, add_legend, curve_panel
-from .groups import Comparison, Group
+from .groups import Group
 from .look import Look
-from .runs import ESS, KL_MATRIX, RATIO_DEVIATION, Run
+from .runs import CURRICULUM, ESS, KL_MATRIX, RATIO_DEVIATION, Run
 
 _KL_MOMENTS = 3
 _BANDS = (
@@ -43,7 +44,13 @@ class Plot(NamedTuple):
 def labels_of(comparison: Comparison) -> list[str]:
     """Return the texts that :attr:`Look.labels` can replace."""
     axes = (comparison.metric, "return", *X_LABELS, *(label for _, label, _ in _RATIOS.values()))
-    return [comparison.task, *(group.label for group in comparison.groups), *axes]
+    return [comparison.task, *(group.label for group in comparison.groups), *axes, *_curricula(comparison)]
+
+
+def _curricula(comparison: Comparison) -> dict[str, str]:
+    """Return the tags that tell how hard the task was, by their names."""
+    tags = {tag for group in comparison.groups for run in group.runs for tag, own in run.logs.scalars.items() if own}
+    return {tag.removeprefix(CURRICULUM): tag for tag in sorted(tags) if tag.startswith(CURRICULUM)}
 
 
 def draw(comparison: Comparison, look: Look) -> Iterator[Plot]:
@@ -58,6 +65,9 @@ def draw(comparison: Comparison, look: Look) -> Iterator[Plot]:
     for metric in filter(has, dict.fromkeys((comparison.metric, "return"))):
         yield Plot(metric, _BANDS, curves(metric, metric))
         yield Plot(f"{metric} time", "The same over the time spent training.", curves(metric, metric, SECONDS))
+    for name, tag in _curricula(comparison).items():
+        if has(tag):
+            yield Plot(name, "The state of the curriculum, at which the results above were earned.", curves(tag, name))
     if comparison.task == official.TASK and has(official.METRIC):
         yield Plot("official early", official.CAPTION, _beside_official(comparison, look, official.DECIDED))
         yield Plot("official", "The same to the end.", _beside_official(comparison, look, math.inf))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,12 @@ STYLE: dict[Any, Any] = {
 }
 
 _CHARACTERS_PER_INCH = 15
+
+
+def tolerance_text(tolerances: Sequence[float]) -> str:
+    """Return tolerances in metres as text, such as ``1–2.5 cm``."""
+    ends = dict.fromkeys(f"{100 * value:.3g}" for value in (min(tolerances), max(tolerances)))
+    return f"{'–'.join(ends)} cm"
 
 
 @dataclass

@@ -13,11 +13,13 @@ from typing import Any
 import jinja2
 import matplotlib
 
+from isaaclab_sapg.files import written_whole
+
+from .comparison import Comparison
 from .figures import draw
 from .findings import findings
-from .groups import Comparison
 from .latex import latex_table
-from .look import STYLE, Look
+from .look import STYLE, Look, tolerance_text
 from .runs import Run
 from .tables import run_rows, write_tables
 
@@ -31,7 +33,8 @@ def write_report(runs: list[Run], comparisons: list[Comparison], page: Path, loo
     folder = files_folder(page)
     folder.mkdir(parents=True, exist_ok=True)
     write_tables(runs, comparisons, folder)
-    (folder / "summary.tex").write_text(latex_table(comparisons, look), encoding="utf-8")
+    with written_whole(folder / "summary.tex") as partial:
+        partial.write_text(latex_table(comparisons, look), encoding="utf-8")
     taken: set[str] = set()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page's own text has such names whole.
@@ -39,15 +42,17 @@ def write_report(runs: list[Run], comparisons: list[Comparison], page: Path, loo
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters |= {"number": _number, "findings": findings, "named": look.name}
+    templates.filters |= {"number": _number, "findings": findings, "named": look.name, "tolerance": tolerance_text}
     html = templates.get_template("page.html").render(
         title=page.stem,
         sections=sections,
         runs=list(run_rows(runs, comparisons)),
         folder=folder.name,
-        is_evaluated=any(run.evaluated for run in runs),
+        is_evaluated=any(run.evaluations for run in runs),
+        has_tolerance=any(run.tolerance() > 0 for run in runs),
     )
-    page.write_text(html, encoding="utf-8")
+    with written_whole(page) as partial:
+        partial.write_text(html, encoding="utf-8")
 
 
 def _save_figures(comparison: Comparison, look: Look, folder: Path, taken: set[str]) -> Iterator[dict[str, Any]]:
@@ -57,7 +62,8 @@ def _save_figures(comparison: Comparison, look: Look, folder: Path, taken: set[s
             stem += "_"
         taken.add(stem)
         for suffix in ("png", "pdf"):
-            plot.figure.savefig(folder / f"{stem}.{suffix}", dpi=200)
+            with written_whole(folder / f"{stem}.{suffix}") as partial:
+                plot.figure.savefig(partial, dpi=200)
         picture = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
         yield {"caption": plot.caption, "group": plot.group, "picture": picture}
 

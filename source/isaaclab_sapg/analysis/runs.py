@@ -5,20 +5,23 @@ from __future__ import annotations
 import math
 import operator
 import os
+import re
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from isaaclab_sapg.baselines.names import PBT, name_of
 from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, STOCK, algorithm_with
 from isaaclab_sapg.ensemble.state.formats import is_ensembles
+from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import DamagedError, read_checkpoint
 from isaaclab_sapg.runs.description import MANIFEST, Origin, read_origin, read_settings
 from isaaclab_sapg.runs.folder import EVENT_FILES, PID, STOP_MARKER, checkpoints
+from isaaclab_sapg.runs.history import EARLIER
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
@@ -26,11 +29,20 @@ from .events import Logs, read_logs
 
 STOCK_RETURN = "Train/mean_reward"
 ESS, RATIO_DEVIATION, KL_MATRIX = "Ensemble/ess", "Ensemble/ratio_deviation", "Ensemble/kl_matrix"
+CURRICULUM, TOLERANCE = "Curriculum/", "Curriculum/tolerance"
+_RESULT, _COVERAGE, _VALUE_LOSS = "Ensemble/leader_", "Ensemble/coverage", "Loss/value"
 _ENV_STEPS, _SPEED, _TIMES = "Ensemble/env_steps", "Perf/total_fps", ("Perf/collection_time", "Perf/learning_time")
 _BIRTH_TAGS = ("Evolution/child", "Evolution/parent_a", "Evolution/parent_b")
 
 _FINAL_SHARE = 0.05
 """A run's final value is its mean over this last share of the iterations."""
+
+
+class Evaluation(NamedTuple):
+    """What ``evaluate`` measured of a checkpoint's leader, and with which flags."""
+
+    means: dict[str, float]
+    conditions: dict[str, Any]
 
 
 @dataclass
@@ -46,8 +58,14 @@ class Run:
     births: list[tuple[int, int, int, int]] = field(default_factory=list)
     """The iteration, the child and its parents."""
     damage: list[str] = field(default_factory=list)
-    evaluated: dict[str, float] | None = None
-    """The leader's means from ``evaluate``, if those are to score the run in place of its logs."""
+    start: str | None = None
+    """The checkpoint that it started from."""
+    biased_until: int = 0
+    """Before this iteration, some environments had not finished an episode. Their episodes are the long ones."""
+    evaluations: dict[int, Evaluation | None] | None = None
+    """By the number of iterations behind each checkpoint, if these are to score the run in place of its logs."""
+    notes: list[str] = field(default_factory=list)
+    """Why it does not count in its task's table."""
 
     @property
     def iterations(self) -> list[int]:
@@ -57,6 +75,10 @@ class Run:
     def num_iterations(self) -> int:
         """How many are complete, with those from before the logs begin."""
         return max(self.logs.scalars[_SPEED], default=-1) + 1
+
+    @property
+    def env_steps(self) -> int:
+        return self.num_iterations * self.steps_per_iteration
 
     @property
     def is_finished(self) -> bool:
@@ -69,7 +91,7 @@ class Run:
     @property
     def status(self) -> str:
         words = ["finished" if self.is_finished else "unfinished"]
-        words += ["resumed"] * (self.logs.num_files > 1) + ["not evaluated"] * (self.evaluated == {})
+        words += ["resumed"] * (self.logs.num_files > 1) + self.notes
         return ", ".join(words) + (f", damaged: {'; '.join(self.damage)}" if self.damage else "")
 
     def tag(self, metric: str) -> str:
@@ -78,39 +100,76 @@ class Run:
             return metric
         # A run under rsl_rl's own runner and PPO has none of our tags.
         is_foreign = metric == "return" and not self.logs.scalars[_ENV_STEPS]
-        return STOCK_RETURN if is_foreign else f"Ensemble/leader_{metric}"
+        return STOCK_RETURN if is_foreign else _RESULT + metric
 
     def curve(self, metric: str) -> np.ndarray:
         """Return the rows iteration, environment steps, seconds of training and value. Shape ``[4, points]``."""
         scalars, iterations = self.logs.scalars, self.iterations
         seconds = np.cumsum([sum(scalars[tag].get(iteration, 0.0) for tag in _TIMES) for iteration in iterations])
-        values = scalars[self.tag(metric)]
+        tag = self.tag(metric)
+        values, first = scalars[tag], self.biased_until if tag == STOCK_RETURN or tag.startswith(_RESULT) else 0
         points = [
             (iteration, (iteration + 1) * self.steps_per_iteration, time, values[iteration])
             for iteration, time in zip(iterations, seconds, strict=True)
-            if math.isfinite(values.get(iteration, math.nan))
+            if iteration >= first and math.isfinite(values.get(iteration, math.nan))
         ]
         return np.array(points, dtype=float).reshape(-1, 4).T
 
-    def final(self, metric: str) -> float:
-        """Return the metric's mean at the end of the run, or NaN if it was not logged there."""
-        iterations, _, _, values = self.curve(metric)
-        last = values[iterations >= self.num_iterations - math.ceil(_FINAL_SHARE * self.num_iterations)]
-        return float(last.mean()) if len(last) else math.nan
+    def iterations_for(self, steps: int | None) -> int:
+        """Return the number of iterations that comes nearest to so many environment steps. None stands for all."""
+        return self.num_iterations if steps is None else max(round(steps / self.steps_per_iteration), 1)
 
-    def score(self, metric: str) -> float:
-        """Return what the run is compared by, or NaN."""
-        return self.final(metric) if self.evaluated is None else self.evaluated.get(metric, math.nan)
+    def final(self, metric: str, steps: int | None = None) -> float:
+        """Return the metric's mean at the end of the run, or of its first ``steps``. NaN if it was not logged there."""
+        iterations, _, _, values = self.curve(metric)
+        end = self.iterations_for(steps)
+        last = values[(iterations >= end - math.ceil(_FINAL_SHARE * end)) & (iterations < end)]
+        return float(last.mean()) if len(last) and end <= self.num_iterations else math.nan
+
+    def checkpoint_near(self, steps: int | None) -> int | None:
+        """Return the key in ``evaluations`` that is less than an iteration, or 2%, from so many steps."""
+        if steps is None:
+            return self.num_iterations
+        distances = {done: abs(done * self.steps_per_iteration - steps) for done in self.evaluations or ()}
+        near = [done for done, distance in distances.items() if distance < max(self.steps_per_iteration, 0.02 * steps)]
+        return min(near, key=distances.__getitem__, default=None)
+
+    def evaluation(self, steps: int | None = None) -> Evaluation | None:
+        return (self.evaluations or {}).get(self.checkpoint_near(steps) or 0)
+
+    def score(self, metric: str, steps: int | None = None) -> float:
+        """Return what the run is compared by, at its end or after ``steps``, or NaN."""
+        if self.evaluations is None:
+            return self.final(metric, steps)
+        return found.means.get(metric, math.nan) if (found := self.evaluation(steps)) else math.nan
+
+    def tolerance(self, steps: int | None = None) -> float:
+        """Return the success tolerance at which :meth:`score` was earned [m], or NaN if the task has none."""
+        if self.evaluations is None:
+            return float(f"{self.final(TOLERANCE, steps):.5g}")  # The logs hold 32-bit means.
+        return (found.conditions["tolerance"] if (found := self.evaluation(steps)) else None) or math.nan
+
+    def is_repeat_of(self, other: Run) -> bool:
+        """Whether two runs of one experiment had the same seed. Where none is recorded, their logs tell."""
+        seeds, other_seeds = ([run.settings.get(key) for key in ("agent.seed", "env.seed")] for run in (self, other))
+        if seeds == other_seeds and {*seeds} - {None, -1}:
+            return True
+        own, others = self.logs.scalars, other.logs.scalars
+        return bool(own[_VALUE_LOSS]) and own[_VALUE_LOSS] == others[_VALUE_LOSS]
 
 
 def find_runs(folders: Iterable[Path], metric: str | None) -> list[Run]:
-    """Return every run at or below the folders once, named by its path from where the folders branch."""
+    """Return every run at or below the folders once, named by its path from where the folders branch.
+
+    What a rerun has moved to ``earlier_N/`` is a run only where that folder is named itself.
+    """
     found: set[Path] = set()
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}. Pass run folders, or folders that hold some.")
         files = (file for pattern in (EVENT_FILES, MANIFEST) for file in folder.rglob(pattern))
-        if not (runs := {file.parent.resolve() for file in files}):
+        runs = {file.parent.resolve() for file in files if not _is_set_aside(file.parent, folder)}
+        if not runs:
             raise InputError(f"There is no run below {folder}. A run folder has a {MANIFEST} or a TensorBoard file.")
         found |= runs
     root = Path(os.path.commonpath([run.parent for run in found]))
@@ -118,19 +177,14 @@ def find_runs(folders: Iterable[Path], metric: str | None) -> list[Run]:
     return [read_run(run, name, metric) for run, name in names.items()]
 
 
+def _is_set_aside(run: Path, named: Path) -> bool:
+    return run != named and bool(re.fullmatch(rf"{EARLIER}_\d+", run.name)) and any(run.parent.glob(EVENT_FILES))
+
+
 def read_run(folder: Path, name: str, metric: str | None) -> Run:
     """Read the logs, and learn what the run is from its description or else from its newest checkpoint."""
-    prefixes = (
-        "Ensemble/leader_",
-        _ENV_STEPS,
-        ESS,
-        RATIO_DEVIATION,
-        KL_MATRIX,
-        "Perf/",
-        "Evolution/",
-        "PBT_",
-        STOCK_RETURN,
-    )
+    prefixes = [_RESULT, _ENV_STEPS, _COVERAGE, ESS, RATIO_DEVIATION, KL_MATRIX, STOCK_RETURN, _VALUE_LOSS]
+    prefixes += [CURRICULUM, "Perf/", "Evolution/", "PBT_"]
     run = Run(name, folder, read_logs(folder, (*prefixes, metric or STOCK_RETURN)))
     run.damage += [f"{file} breaks off" for file in run.logs.broken_files]
     scalars = run.logs.scalars
@@ -142,6 +196,12 @@ def read_run(folder: Path, name: str, metric: str | None) -> Run:
     _read_checkpoint(run)
     _read_description(run)
     run.steps_per_iteration = _steps_per_iteration(run)
+    if scalars[_COVERAGE]:
+        run.biased_until = min(
+            (at for at, share in scalars[_COVERAGE].items() if share == 1), default=run.num_iterations
+        )
+    elif not scalars[_ENV_STEPS]:
+        run.biased_until = _iterations_in_longest_episode(run)
     if not run.settings:  # Nothing says what it is, so it goes with the runs beside it.
         run.algo, run.settings = "ensemble" if scalars[_ENV_STEPS] else STOCK, {"folder": folder.parent.name}
     return run
@@ -157,6 +217,8 @@ def _read_checkpoint(run: Run) -> None:
             continue
         except InputError:
             return
+        if not _leader_has_finished_everywhere(checkpoint):  # For runs that do not log their coverage.
+            run.biased_until = checkpoint["iter"] + 1
         if not is_ensembles(checkpoint):
             return
         run.task, run.settings = checkpoint["task"], flattened({"agent": checkpoint["ensemble_cfg"]})
@@ -172,6 +234,23 @@ def _read_checkpoint(run: Run) -> None:
         return
 
 
+def _leader_has_finished_everywhere(checkpoint: dict[str, Any]) -> bool:
+    for state in checkpoint.get("resume", {}).get("ranks", ()):
+        returns = state["last_episodes"].get("return")
+        if returns is not None and (returns.isnan() & (state.get("owners", LEADER) == LEADER)).any():
+            return False
+    return True
+
+
+def _iterations_in_longest_episode(run: Run) -> int:
+    """Return the iteration in which the first episodes time out. rsl_rl's own runner records no more than that."""
+    keys = ("env.episode_length_s", "env.sim.dt", "env.decimation", "agent.num_steps_per_env")
+    seconds, *factors = (run.settings.get(key) for key in keys)
+    if not all(isinstance(value, int | float) and value > 0 for value in (seconds, *factors)):
+        return 0
+    return min(run.iterations, default=0) + math.ceil(round(seconds / math.prod(factors), 6)) - 1
+
+
 def _read_description(run: Run) -> None:
     try:
         if settings := read_settings(run.folder):
@@ -185,6 +264,7 @@ def _read_description(run: Run) -> None:
     try:
         if origin := read_origin(run.folder):
             run.task, run.algo = origin.task, origin.algo if _names_it_better(origin) else run.algo
+            run.start = origin.checkpoint if origin.checkpoint == "pretrained" else origin.start or origin.checkpoint
     except InputError:
         run.damage.append(f"{MANIFEST} cannot be read")
 
@@ -206,4 +286,4 @@ def _steps_per_iteration(run: Run) -> int:
     # rsl_rl logs only the speed, rounded down. The run's own sizes make that exact, but leave out other ranks.
     sizes = [(fps + 0.5) * sum(scalars[tag].get(at, 0.0) for tag in _TIMES) for at, fps in scalars[_SPEED].items()]
     unit = run.settings.get("env.scene.num_envs", 1) * run.settings.get("agent.num_steps_per_env", 1)
-    return unit * round(float(np.median(sizes)) / unit) if sizes else unit
+    return unit * max(round(float(np.median(sizes)) / unit), 1) if sizes else unit

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from isaaclab_sapg.files import written_whole
+
+from .comparison import Comparison
 from .curves import thinned
-from .groups import Comparison
-from .runs import ESS, RATIO_DEVIATION, Run
+from .runs import ESS, RATIO_DEVIATION, TOLERANCE, Run
 
 _MAX_POINTS = 1000
 
@@ -19,49 +21,55 @@ def write_tables(runs: list[Run], comparisons: list[Comparison], folder: Path) -
     """Write ``summary.csv``, ``runs.csv`` and ``curves.csv``."""
     _write(
         folder / "summary.csv",
-        "task group metric runs mean std iqm iqm_low iqm_high p_against_best best_or_tied ess ratio_deviation",
+        "task group metric runs mean std iqm iqm_low iqm_high p_against_best best_or_tied ess ratio_deviation"
+        " env_steps tolerance",
         (
             (
                 *(comparison.task, row.group.label, comparison.metric, len(row.scores), row.mean, row.deviation),
-                *(*row.iqm, row.p_value, row.is_marked, row.ess, row.ratio_deviation),
+                *(*row.iqm, row.p_value, row.is_marked, row.ess, row.ratio_deviation, comparison.steps, row.tolerance),
             )
             for comparison in comparisons
             for row in comparison.rows
         ),
     )
-    _write(
-        folder / "runs.csv", "run task group seed iterations env_steps metric final status", run_rows(runs, comparisons)
-    )
+    header = "run task group seed iterations env_steps metric final status tolerance"
+    _write(folder / "runs.csv", header, run_rows(runs, comparisons))
     _write(folder / "curves.csv", "run metric iteration env_steps seconds value", _curve_rows(comparisons))
 
 
 def run_rows(runs: list[Run], comparisons: list[Comparison]) -> Iterator[Sequence[Any]]:
     """Yield a line for every run, also for one with no data."""
-    places = {run.name: (group.label, c.metric) for c in comparisons for group in c.groups for run in group.runs}
+    places = {
+        run.name: (group.label, comparison.metric)
+        for comparison in comparisons
+        for group in comparison.groups
+        for run in (*group.runs, *group.repeats)
+    }
     for run in runs:
         label, metric = places.get(run.name, (run.algo, "return"))
-        sizes = run.num_iterations, run.num_iterations * run.steps_per_iteration
         yield (
             run.name,
             run.task,
             label,
             str(run.settings.get("agent.seed", "")),
-            *sizes,
+            run.num_iterations,
+            run.env_steps,
             metric,
             run.score(metric),
             run.status,
+            run.tolerance(),
         )
 
 
 def _curve_rows(comparisons: list[Comparison]) -> Iterator[Sequence[Any]]:
     for comparison in comparisons:
-        for run in (run for group in comparison.groups for run in group.runs):
-            for metric in dict.fromkeys((comparison.metric, "return", ESS, RATIO_DEVIATION)):
+        for run in (run for group in comparison.groups for run in (*group.runs, *group.repeats)):
+            for metric in dict.fromkeys((comparison.metric, "return", ESS, RATIO_DEVIATION, TOLERANCE)):
                 yield from ((run.name, metric, *point) for point in thinned(run.curve(metric), _MAX_POINTS).T.tolist())
 
 
 def _write(path: Path, header: str, rows: Iterable[Sequence[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with written_whole(path) as partial, partial.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header.split(), *(map(_cell, row) for row in rows)])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
 
-from .arguments import Parser
+from .arguments import Parser, count
 
 
 def inches(text: str) -> tuple[float, float]:
@@ -26,6 +26,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--output", type=Path, default=Path("report.html"), help="The page (report.html).")
     parser.add_argument("--metric", help="A leader's metric such as lifted, or any logged tag. By default the task's.")
     parser.add_argument("--evaluated", action="store_true", help="Score runs by 'evaluate' in place of their logs.")
+    parser.add_argument(
+        "--steps", type=count, help="Score after so many steps. By default where the shortest run ends."
+    )
     parser.add_argument("--size", type=inches, default="3.5,2.4", help="A figure's WIDTH,HEIGHT in inches (3.5,2.4).")
     parser.add_argument("--smooth", type=float, default=0.0, help="Average curves over this share of a run (0).")
     parser.add_argument(
@@ -44,10 +47,10 @@ def run(argv: list[str]) -> None:
     args = parse(argv)
 
     # These imports take seconds, which --help and a mistyped flag should not wait for.
+    from isaaclab_sapg.analysis.comparison import compare
     from isaaclab_sapg.analysis.evaluations import use_evaluations
     from isaaclab_sapg.analysis.figures import labels_of
     from isaaclab_sapg.analysis.findings import findings
-    from isaaclab_sapg.analysis.groups import compare
     from isaaclab_sapg.analysis.look import Look
     from isaaclab_sapg.analysis.page import files_folder, write_report
     from isaaclab_sapg.analysis.runs import find_runs
@@ -55,16 +58,19 @@ def run(argv: list[str]) -> None:
     runs = find_runs(args.folders, args.metric)
     if args.evaluated:
         use_evaluations(runs)
+        found = [each for run in runs for each in (run.evaluations or {}).values() if each]
+        if not found:
+            raise InputError("No run has been evaluated. Run 'evaluate --checkpoint RUN' for each first.")
         if args.metric:
-            check_choice(
-                "With --evaluated, --metric", args.metric, sorted({n for r in runs for n in r.evaluated or ()})
-            )
-    elif args.metric and not any(run.curve(args.metric).size for run in runs):
+            check_choice("With --evaluated, --metric", args.metric, sorted({n for each in found for n in each.means}))
+    elif args.metric and not any(run.logs.scalars[run.tag(args.metric)] for run in runs):
         known = {
             tag.removeprefix("Ensemble/leader_") for run in runs for tag, values in run.logs.scalars.items() if values
         }
         raise InputError(f"No run logs '{args.metric}'. {suggest(args.metric, sorted(known))}")
-    comparisons, look = compare(runs, args.metric), Look(args.size, args.smooth, dict(args.label))
+    if args.steps and not any(run.iterations_for(args.steps) <= run.num_iterations for run in runs):
+        raise InputError(f"No run reaches --steps {args.steps:,}. The longest has {max(r.env_steps for r in runs):,}.")
+    comparisons, look = compare(runs, args.metric, args.steps), Look(args.size, args.smooth, dict(args.label))
     for old in look.labels:
         check_choice("--label", old, dict.fromkeys(label for each in comparisons for label in labels_of(each)))
     for comparison in comparisons:
@@ -74,12 +80,14 @@ def run(argv: list[str]) -> None:
         write_report(runs, comparisons, args.output, look)
     except OSError as error:
         raise InputError(
-            f"Cannot write {error.filename or args.output}: {error.strerror}. Pass another --output."
+            f"Cannot write {args.output} or its files: {error.strerror}. Pass another --output."
         ) from error
     for run in runs:
-        if run.damage or not run.is_finished or run.evaluated == {}:
+        if run.damage or not run.is_finished or run.notes:
             print(f"[WARNING] {run.name} is {run.status}.")
     for comparison in comparisons:
+        for note in comparison.notes:
+            print(f"[INFO] {comparison.task}: {note}")
         for group in comparison.groups:
             for sentence in findings(group):
                 print(f"[WARNING] {group.label} on {comparison.task}: {sentence}")

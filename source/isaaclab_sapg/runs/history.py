@@ -12,7 +12,7 @@ from typing import Any
 from isaaclab_sapg.validation import InputError
 
 from .checkpoints import read_checkpoint
-from .folder import BEST, EVENT_FILES, checkpoints, locked, number_of
+from .folder import BEST, EVALUATIONS, EVENT_FILES, checkpoints, locked, number_of
 
 EARLIER = "earlier"
 """``earlier_1``, ``earlier_2`` and so on hold what a later run in the same folder would have overwritten or hidden."""
@@ -65,6 +65,9 @@ class History:
             else:
                 log.rename(aside / log.name)
         for file in others:  # Last and oldest first, so that a crash meanwhile leaves the earlier run resumable.
+            for result in list(self.folder.glob(f"{EVALUATIONS}/{file.stem}_*")):  # Or they would score the new run.
+                (aside / EVALUATIONS).mkdir(exist_ok=True)
+                result.rename(aside / EVALUATIONS / result.name)
             file.rename(aside / file.name)
         print(
             f"[WARNING] {self.folder} held {len(others)} checkpoint(s) that this run does not continue. They are now in"
