@@ -23,8 +23,15 @@ def compiled(function: Callable[..., Any], mode: str | None) -> Callable[..., An
 
     def call(*arguments: Any) -> Any:
         torch.compiler.cudagraph_mark_step_begin()
-        # allow_rnn lets the step loop read an LSTM's weights. The module itself is never called.
-        with torch._dynamo.config.patch(recompile_limit=_MAX_GRAPHS, allow_rnn=True):
+        has_grad = torch.is_grad_enabled()
+        with (
+            # A CUDA graph that is recorded in inference mode leaves inference tensors in the generator's state. The
+            # update's graph is recorded outside that mode, and cannot write to them (PyTorch issue 135892).
+            torch.inference_mode(False),
+            torch.set_grad_enabled(has_grad),
+            # allow_rnn lets the step loop read an LSTM's weights. The module itself is never called.
+            torch._dynamo.config.patch(recompile_limit=_MAX_GRAPHS, allow_rnn=True),
+        ):
             results = graph(*arguments)
         return tree_map_only(torch.Tensor, torch.clone, results)  # A CUDA graph's next replay overwrites its results.
 

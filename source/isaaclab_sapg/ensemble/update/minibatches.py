@@ -129,7 +129,8 @@ def _make_step(rollout: Rollout, rows: Rows, picks: Picks, cfg: AlgorithmCfg, lo
     if cfg.normalize_advantage_per_mini_batch:  # Before the split, so that the pieces add up to the same update.
         positions = _locate(rollout, rows, torch.cat(list(picks.values())))[0]
         advantages = standardize_advantages(take(rows.targets.advantages, positions), sizes, rows.multiplicities)
-        rows = rows.with_advantages(rows.targets.advantages.put(positions, advantages))
+        every = rows.targets.advantages
+        rows = rows.with_advantages(every.flatten().index_copy(0, positions, advantages).view_as(every))
     count = min(count_pieces(sum(sizes.values()), cfg.micro_batch_size), len(picks[OWN]))
     return [Piece(rollout, rows, share, cfg.aggregation.weight, loop) for share in _deal(picks, count)]
 
