@@ -90,6 +90,15 @@ def test_bad_settings(algo, keys, message):
     ("section", "change", "message"),
     [
         ("actor", {"class_name": "CNNModel", "obs_clip": 5.0}, "no setting actor.obs_clip"),
+        ("actor", {"rnn_type": "gru"}, "rnn_type has no effect.*Set actor.class_name=RNNModel"),
+        ("critic", {"rnn_hidden_dim": 64}, "critic.rnn_hidden_dim has no effect"),
+        ("actor", {"class_name": "CNNModel", "rnn_num_layers": 2}, "CNNModel has no memory"),
+        ("actor", {"rnn_layer_norm": True}, "rnn_layer_norm has no effect"),
+        (
+            "actor",
+            {"distribution_cfg": {"class_name": "HeteroscedasticGaussianDistribution", "learn_std": False}},
+            "learn_std=false has no effect",
+        ),
         ("actor", {"hiden_dims": [8]}, "Did you mean 'hidden_dims'"),
         ("actor", {"class_name": "os:getcwd"}, "subclass of Module"),
         ("algorithm", {"class_name": MyPPO}, "would not run the methods of .*MyPPO"),

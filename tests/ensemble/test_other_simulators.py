@@ -8,6 +8,7 @@ import pytest
 import torch
 import yaml
 from omegaconf import OmegaConf
+from rsl_rl.models import MLPModel
 from rsl_rl.runners import OnPolicyRunner
 
 from isaaclab_sapg import EnsembleRunner, to_ensemble
@@ -27,8 +28,19 @@ def test_a_step_counter_without_a_scene_is_saved_and_restored(tmp_path):
     assert env.common_step_counter == 17
 
 
-def test_a_model_config_may_carry_the_unset_keys_of_other_classes():
-    spare = {"cnn_cfg": None, "rnn_type": None, "rnn_hidden_dim": 256, "rnn_num_layers": 1}
+class Named(MLPModel):
+    """A user's class with rsl_rl's own keywords."""
+
+
+class Forwarding(MLPModel):
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+
+
+@pytest.mark.parametrize("model", [MLPModel, Named, Forwarding])
+def test_a_model_config_may_carry_the_unset_keys_of_other_classes(model):
+    """As mjlab's always do."""
+    spare = {"class_name": model, "cnn_cfg": None, "rnn_type": None, "rnn_hidden_dim": 256, "rnn_num_layers": 1}
     assert plain(weights(make_runner(base=ppo_cfg(model=spare)))) == plain(weights(make_runner()))
 
 

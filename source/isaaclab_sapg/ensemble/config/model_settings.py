@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from rsl_rl.models import CNNModel, MLPModel, RNNModel
+from rsl_rl.models import MLPModel, RNNModel
 from rsl_rl.modules import HeteroscedasticGaussianDistribution
 from rsl_rl.utils import resolve_nn_activation
 from torch import nn
@@ -17,11 +18,7 @@ from .classes import as_plain, check_keywords, find_class, is_rsl_rls, keywords_
 from .legacy import LEGACY_MODEL_KEYS
 
 _SUPPLIED = ("obs", "obs_groups", "obs_set", "output_dim")
-# Configs that serve several classes carry these for a class that does not take them, and version 0.1 allowed that.
-_SPARE = {
-    **dict.fromkeys((MLPModel, CNNModel), ("rnn_type", "rnn_hidden_dim", "rnn_num_layers", "rnn_layer_norm")),
-    HeteroscedasticGaussianDistribution: ("learn_std",),
-}
+_RNN_KEYS = ("rnn_type", "rnn_hidden_dim", "rnn_num_layers")
 _PAPER_DEFAULTS: dict[type, dict[str, Any]] = {
     MLPModel: {"obs_clip": None},
     RNNModel: {"obs_clip": None, "rnn_layer_norm": False},
@@ -84,13 +81,37 @@ def parse_model(cfg: Mapping[str, Any], name: str) -> ModelCfg:
         raise InputError(
             f"The actor needs a distribution_cfg and the critic takes none. Change {name}.distribution_cfg."
         )
-    arguments = _arguments(name, cls, values)
+    arguments = _arguments(name, cls, _without_unused(name, cls, values))
     return ModelCfg(cls, arguments, _checked(name, paper_parts), zero_init_bias, latent_layer)
+
+
+def _switched_off(values: Mapping[str, Any]) -> set[str]:
+    """Return the keys of a model's config that say "no memory" or "no CNN". mjlab's configs always have them."""
+    keys = set(_RNN_KEYS) if values.get("rnn_type", "") is None else set()
+    return (keys | {key for key in ("cnn_cfg", "distribution_cfg") if values.get(key) is None}) & values.keys()
+
+
+def _without_unused(name: str, cls: type, values: dict[str, Any]) -> dict[str, Any]:
+    """Drop the keys that are switched off and that ``cls`` does not name. Refuse a memory that it would not have."""
+    unused = _switched_off(values) - inspect.signature(cls).parameters.keys()
+    if "rnn_type" not in unused:
+        unused -= set(_RNN_KEYS)
+    if is_rsl_rls(cls) and not getattr(cls, "is_recurrent", False):
+        unused |= {"rnn_layer_norm"} if values.get("rnn_layer_norm") is False else set()
+        asked = [key for key, value in values.items() if key.startswith("rnn_") and value and key not in unused]
+        if asked:
+            raise InputError(
+                f"{name}.{asked[0]} has no effect, because the class {cls.__name__} has no memory. Set"
+                f" {name}.class_name=RNNModel, or leave the key out."
+            )
+    return {key: value for key, value in values.items() if key not in unused}
 
 
 def _parse_distribution(prefix: str, cfg: Any) -> dict[str, Any]:
     values = as_type(prefix, cfg, dict)
     cls = find_class(f"{prefix}.class_name", values.pop("class_name", None), nn.Module)
+    if cls is HeteroscedasticGaussianDistribution and values.pop("learn_std", True) is False:
+        raise InputError(f"{prefix}.learn_std=false has no effect: this distribution's network computes the std.")
     # A user's model may give its distribution further keywords, so only rsl_rl's own can be checked here.
     return {"class_name": _name(cls), **(_arguments(prefix, cls, values) if is_rsl_rls(cls) else values)}
 
@@ -104,7 +125,7 @@ def _arguments(prefix: str, cls: type, values: dict[str, Any]) -> dict[str, Any]
     """Return the keywords for ``cls``. Those of rsl_rl's own classes are checked, and completed with its defaults."""
     if (parameters := keywords_of(cls, _SUPPLIED)) is None:
         return values
-    idle = {key for key in values.keys() - parameters if values[key] is None or key in _SPARE.get(cls, ())}
+    idle = {key for key in values.keys() - parameters if values[key] is None}
     values = {key: value for key, value in values.items() if key not in idle}
     check_keywords(prefix, cls, values, _SUPPLIED)
     if not is_rsl_rls(cls):
