@@ -53,7 +53,7 @@ def test_training_goes_on_with_the_next_iteration_and_a_live_learning_rate(train
     runner.load(trained[1])
     runner.learn(1)
     assert [path.name for path in tmp_path.glob("model_*.pt")] == ["model_5.pt"]
-    assert runner.alg.optimizer.param_groups[0]["lr"].item() == runner.alg.learning_rate < trained[0].alg.learning_rate
+    assert runner.alg.optimizer.param_groups[0]["lr"] == runner.alg.learning_rate < trained[0].alg.learning_rate
 
 
 def test_load_cfg_selects_the_parts(trained):

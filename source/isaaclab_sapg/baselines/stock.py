@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from rsl_rl.env import VecEnv
@@ -38,11 +38,21 @@ class Stock(Learner):
 
     def __init__(self, ppo: Any, env: VecEnv, cfg: dict[str, Any], device: str) -> None:
         super().__init__(env, torch.full((env.num_envs,), LEADER), 1, device)
-        self.ppo, self.rnd, self._cfg = ppo, ppo.rnd, cfg
+        self._cfg, self.ppo = cfg, ppo
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            """PPO's attributes, such as ``entropy_coef`` and ``optimizer``, are read and written through this."""
+            return getattr(self.ppo, name) if "ppo" in vars(self) else object.__getattribute__(self, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            is_own = "ppo" not in vars(self) or name in vars(self) or hasattr(type(self), name)
+            object.__setattr__(self if is_own else self.ppo, name, value)
 
     @property
     def learning_rate(self) -> float:
-        return self.ppo.learning_rate
+        return float(self.ppo.optimizer.param_groups[0]["lr"])
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
@@ -76,6 +86,7 @@ class Stock(Learner):
         self.ppo.compute_returns(obs)
 
     def update(self) -> dict[str, float]:
+        self.ppo.learning_rate = self.learning_rate  # Its adaptive schedule would undo a write to param_groups.
         with _naming_the_remedy():
             losses = self.ppo.update()
         self._check_update([*self.ppo.actor.parameters(), *self.ppo.critic.parameters()])

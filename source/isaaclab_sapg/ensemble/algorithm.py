@@ -15,6 +15,7 @@ from isaaclab_sapg import distributed
 from isaaclab_sapg.allocation import explaining_lack_of_memory
 from isaaclab_sapg.validation import InputError
 
+from .config.assignments import ASSIGNABLE, checked_setting
 from .config.classes import as_plain
 from .config.convert import parse_train_cfg
 from .config.settings import check_trainable
@@ -22,12 +23,13 @@ from .env_hooks import terrain_types
 from .extensions.assembly import build_extensions
 from .extensions.protocol import Context, EnvStep
 from .interface import check_groups_exist, check_observations, per_environment, warn_of_unread_groups
-from .learner import Learner, to_floats
+from .learner import ConfiguredLearner, to_floats
 from .metrics import divergence
 from .models.actor_critic import ActorCritic, States
 from .models.folding import Policies
+from .models.value_units import scale_values
 from .state import saving, stock
-from .state.formats import EVERYTHING, is_ensembles, upgraded
+from .state.formats import ASSIGNED, EVERYTHING, is_ensembles, upgraded
 from .state.storable import storable
 from .storage.pieces import CPU_MICRO_BATCH_SIZE, naming_the_remedy
 from .storage.rollout import Rollout
@@ -39,7 +41,7 @@ from .update.relabelling import normalize_rows, ppo_rows
 from .update.trainer import Trainer
 
 
-class Ensemble(Learner):
+class Ensemble(ConfiguredLearner):
     """A population of policies that share one network and feed a leader, with the interface of rsl_rl's ``PPO``.
 
     An iteration is :meth:`act` and :meth:`process_env_step` for each step, :meth:`compute_returns`, and :meth:`update`.
@@ -49,9 +51,11 @@ class Ensemble(Learner):
 
     def __init__(self, obs: TensorDict, env: VecEnv, cfg: dict[str, Any], device: str) -> None:
         self.train_cfg = parse_train_cfg(cfg)
-        self.cfg = self.train_cfg.algorithm
-        if self.cfg.micro_batch_size is None and torch.device(device).type == "cpu":
-            self.cfg = replace(self.cfg, micro_batch_size=CPU_MICRO_BATCH_SIZE)
+        self.configured = self.train_cfg.algorithm
+        if self.configured.micro_batch_size is None and torch.device(device).type == "cpu":
+            self.configured = replace(self.configured, micro_batch_size=CPU_MICRO_BATCH_SIZE)
+        self.cfg = replace(self.configured)
+        """The settings in force. A script may assign to them. ``configured`` stays as the config has them."""
         owners = deal_environments(env.num_envs, self.cfg.num_policies, terrain_types(env))
         super().__init__(env, owners, self.cfg.num_policies, device)
 
@@ -67,7 +71,6 @@ class Ensemble(Learner):
             self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)
         self.actor, self.critic = self.network.actor, self.network.critic
         self.trainer = Trainer(self.network, self.cfg, device, cfg.get("torch_compile_mode"))
-        self.optimizer = self.trainer.optimizer
         self.storage = EnsembleStorage(owners, cfg["num_steps_per_env"], obs, env.num_actions, device)
         self.states: States = [model.initial_state(env.num_envs) for model in self.network.models]
         """The rollout's recurrent states. They are replaced, never written in place."""
@@ -80,6 +83,7 @@ class Ensemble(Learner):
         self.extensions: dict[str, Any] = build_extensions(self.context)
         self.evolution, self.discriminator = (self.extensions.get(name) for name in ("evolution", "discriminator"))
         self.rnd = self.extensions["rnd"].rnd if self.cfg.rnd_cfg else None
+        self.symmetry = self.extensions["symmetry"].cfg if self.cfg.symmetry_cfg else None
 
         self.rows: Rows
         self.steps: list[list[Piece]] = []
@@ -89,6 +93,7 @@ class Ensemble(Learner):
         self._transition = RolloutStorage.Transition()
         self._rollout: Rollout
         self._divergence: divergence.Divergence
+        self._is_built = True
 
     @classmethod
     @naming_the_remedy()
@@ -133,6 +138,11 @@ class Ensemble(Learner):
     @naming_the_remedy()
     def compute_returns(self, obs: TensorDict) -> None:
         """Turn the rollout, and the observation after it, into minibatches."""
+        if self.storage.step != self.storage.num_transitions_per_env:
+            raise InputError(
+                f"The rollout has {self.storage.step} steps, and the storage was built for"
+                f" {self.storage.num_transitions_per_env}. To change num_steps_per_env, build a new runner."
+            )
         with torch.inference_mode(False), torch.no_grad():
             network, last_obs = self.network, self.storage.add_observation(obs)
             self.storage.check_finite()
@@ -155,7 +165,12 @@ class Ensemble(Learner):
     @naming_the_remedy()
     def update(self) -> dict[str, float]:
         """Train on the minibatches. Return the mean loss terms."""
-        terms = self.trainer.fit(self.steps)
+        optimizers = (extension.optimizer for extension in self.extensions.values())
+        self.trainer.other_optimizers = [optimizer for optimizer in optimizers if optimizer is not None]
+        try:
+            terms = self.trainer.fit(self.steps)
+        finally:
+            self.trainer.release_rate()
         self._check_update([*terms.values(), *self.network.state_dict().values()])
         scalars: dict[str, Any] = dict(self._divergence.scalars)
         with torch.no_grad():
@@ -178,6 +193,9 @@ class Ensemble(Learner):
         """Prepare for training. Any number of environments can play, so too few are refused only here."""
         storage = self.storage
         check_trainable(self.cfg, storage.num_envs, storage.num_transitions_per_env, self.train_cfg.is_recurrent)
+        self.network.check_no_stray_attributes()
+        self._policies.check_unchanged()
+        self.trainer.read_cfg()
         for module in (self.network, *self.extensions.values()):
             module.train()
         storage.clear()
@@ -201,13 +219,36 @@ class Ensemble(Learner):
         """Return one policy as a model of the actor's class. It has a fresh recurrent state, and follows training."""
         return self._policies.get(self._checked_id(policy_id))
 
+    def get_setting(self, name: str) -> Any:
+        return getattr(self.cfg, name)
+
+    def set_setting(self, name: str, value: Any) -> None:
+        if name == "reward_scale":  # The critic goes on predicting the same returns.
+            scale_values(self.network, value / self.cfg.reward_scale, self.context.obs)
+        setattr(self.cfg, name, value)
+        self.trainer.read_cfg()
+
+    @property
+    def assigned_settings(self) -> dict[str, Any]:
+        """The settings that now differ from the config."""
+        present = {name: getattr(self.cfg, name) for name in ASSIGNABLE}
+        return {name: value for name, value in present.items() if value != getattr(self.configured, name)}
+
+    @property
+    def optimizer(self) -> torch.optim.Optimizer:
+        return self.trainer.optimizer
+
+    @optimizer.setter
+    def optimizer(self, optimizer: torch.optim.Optimizer) -> None:
+        self.trainer.optimizer = optimizer
+
     @property
     def learning_rate(self) -> float:
-        return self.trainer.rate.item()
+        return self.trainer.learning_rate
 
     @learning_rate.setter
     def learning_rate(self, rate: float) -> None:
-        self.trainer.rate.fill_(rate)
+        self.trainer.learning_rate = checked_setting("learning_rate", rate)
 
     @property
     def intrinsic_rewards(self) -> torch.Tensor:
@@ -221,9 +262,11 @@ class Ensemble(Learner):
 
     def save(self) -> dict[str, Any]:
         """Return the checkpoint: tensors and plain values only."""
+        self._policies.check_unchanged()
         return {
             **self._save_progress(self.actor.model, rng=[rng.get_state() for rng in (self._rng, self._probe_rng)]),
             "ensemble_cfg": self.train_cfg.as_dict() | {"obs_groups": as_plain(self.obs_groups)},
+            ASSIGNED: self.assigned_settings,
             **storable(saving.save(self.context, self.extensions)),
         }
 
@@ -233,6 +276,9 @@ class Ensemble(Learner):
         A checkpoint of rsl_rl's own PPO becomes every policy, and training then counts on from where it was here.
         """
         checkpoint, wanted = upgraded(loaded_dict, "The checkpoint"), EVERYTHING if load_cfg is None else load_cfg
+        if wanted.get(ASSIGNED):  # What the script has assigned already is newer than the checkpoint.
+            for name, value in (checkpoint.get(ASSIGNED, {}) | self.assigned_settings).items():
+                self.set_setting(name, value)
         if is_ensembles(checkpoint):
             saving.load(checkpoint, wanted, strict, self.train_cfg, self.context, self.extensions)
         else:

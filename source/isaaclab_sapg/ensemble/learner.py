@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from rsl_rl.env import VecEnv
 from tensordict import TensorDict
 
 from isaaclab_sapg.distributed import averaged, world_size
-from isaaclab_sapg.validation import NonFiniteError, as_type, check_range
+from isaaclab_sapg.validation import InputError, NonFiniteError, as_type, check_range
 
+from .config.assignments import ASSIGNABLE, FIXED, checked_setting, not_assignable
 from .env_hooks import curriculum_state, load_curriculum_state, task_name
 from .metrics.episodes import Episodes
 from .metrics.report import Report
@@ -81,6 +82,10 @@ class Learner(ABC):
     def distributions(self) -> list[Any]:
         """The action distributions that are trained."""
 
+    def use_env(self, env: VecEnv) -> None:
+        """Follow a script that has given the runner another environment of the same sizes."""
+        self._env = env
+
     def rank_state(self) -> dict[str, Any]:
         """Return what differs from rank to rank, on the host."""
         return {"last_episodes": {name: values.cpu() for name, values in self.episodes.last.items()}}
@@ -147,6 +152,33 @@ class Learner(ABC):
         # A critic's values only hold at its stage of the curriculum. An actor alone may be wanted at any.
         if wanted.get("curriculum", wanted.get("critic")):
             load_curriculum_state(self._env, checkpoint["curriculum"])
+
+
+class ConfiguredLearner(Learner):
+    """A learner whose settings are attributes, as those of rsl_rl's PPO are. Assigning one takes effect, or raises."""
+
+    _is_built = False
+    """The constructor sets this last. Until then it may assign anything."""
+
+    @abstractmethod
+    def get_setting(self, name: str) -> Any: ...
+    @abstractmethod
+    def set_setting(self, name: str, value: Any) -> None: ...
+
+    if not TYPE_CHECKING:  # A type checker would take any name for an attribute.
+
+        def __getattr__(self, name: str) -> Any:
+            return self.get_setting(name) if name in ASSIGNABLE else object.__getattribute__(self, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if self._is_built and name in FIXED:
+                raise not_assignable(name)
+            if name in ASSIGNABLE:
+                if not self._is_built:
+                    raise InputError(f"Assign self.{name} after calling super().__init__(), which reads the config.")
+                self.set_setting(name, checked_setting(name, value))
+            else:
+                super().__setattr__(name, value)
 
 
 def to_floats(values: Mapping[str, torch.Tensor]) -> dict[str, float]:

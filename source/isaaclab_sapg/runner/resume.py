@@ -64,10 +64,10 @@ def keep_former_defaults(alg: Learner, checkpoint: dict[str, Any], cfg: dict[str
     if not (isinstance(alg, Ensemble) and is_ensembles(checkpoint)):
         return {}
     saved = flattened(checkpoint["ensemble_cfg"]["algorithm"])
-    kept = kept_defaults(saved, flattened(asdict(alg.cfg)), cfg.get(CHOSEN, ()))
+    kept = kept_defaults(saved, flattened(asdict(alg.configured)), cfg.get(CHOSEN, ()))
     for key, value in kept.items():
         *groups, name = key.split(".")
-        for settings in (alg.cfg, alg.train_cfg.algorithm):
+        for settings in (alg.cfg, alg.configured, alg.train_cfg.algorithm):
             setattr(reduce(getattr, groups, settings), name, value)
     cfg["algorithm"] = merged(cfg["algorithm"], nested(kept))
     return kept

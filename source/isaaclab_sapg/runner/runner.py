@@ -27,11 +27,12 @@ from isaaclab_sapg.ensemble.interface import (
     warn_of_unread_groups,
 )
 from isaaclab_sapg.ensemble.learner import Learner
+from isaaclab_sapg.ensemble.state.formats import ASSIGNED, EVERYTHING
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
 from isaaclab_sapg.runs.folder import PID, explaining_write_errors, locked
 from isaaclab_sapg.runs.history import History
-from isaaclab_sapg.validation import InputError, check_range
+from isaaclab_sapg.validation import InputError, as_type, check_range
 
 from . import exports, signals
 from .keeper import Keeper
@@ -56,9 +57,7 @@ class Runner(OnPolicyRunner):
         if not isinstance(self.alg, Learner):
             warn_of_unread_groups(self.alg.storage.observations, self.cfg["obs_groups"])
             self.alg = Stock(self.alg, env, self.cfg, self.device)
-        self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
-        """The run folder, on the rank that writes it."""
-        self._history = None if self._folder is None else History(self._folder)
+        self._use_folder(log_dir)
         self.logger = EnsembleLogger(
             self.alg,
             log_dir=log_dir,
@@ -71,6 +70,18 @@ class Runner(OnPolicyRunner):
             device=self.device,
         )
 
+    @property
+    def current_learning_iteration(self) -> int:
+        """The number of the last iteration. As in rsl_rl, assigning to it gives the next one that number."""
+        return self._iteration
+
+    @current_learning_iteration.setter
+    def current_learning_iteration(self, iteration: int) -> None:
+        self._iteration = as_type("current_learning_iteration", iteration, int)
+        check_range("current_learning_iteration", self._iteration, least=0)
+        if isinstance(self.alg, Learner):
+            self.alg.iteration = self._iteration
+
     def learn(self, num_learning_iterations: int, init_at_random_ep_len: bool = False) -> None:
         """Train for this many more iterations, numbered on from the last complete one.
 
@@ -79,6 +90,10 @@ class Runner(OnPolicyRunner):
         ``SystemExit(75)``, and Ctrl-C raises ``KeyboardInterrupt``.
         """
         check_range("num_learning_iterations", num_learning_iterations, least=1)
+        self.alg.use_env(self.env)
+        if self.logger.log_dir != self._log_dir:
+            self.cfg.update(runner_counts(self.cfg, is_saved=self.logger.log_dir is not None))
+            self._use_folder(self.logger.log_dir)
         if init_at_random_ep_len:
             lengths, longest = self.env.episode_length_buf, self._longest_episode()
             self.env.episode_length_buf = torch.randint_like(lengths, high=longest)
@@ -116,13 +131,13 @@ class Runner(OnPolicyRunner):
         if checkpoint is not None:
             keep_former_defaults(self.alg, checkpoint, self.cfg)  # The first rank has already.
             state = checkpoint["resume"]["ranks"][self.gpu_global_rank]
-            self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, None, strict=True)
+            self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, EVERYTHING | {ASSIGNED: True}, strict=True)
             load_rank_state(self.alg, self.env, state)
             self.logger.load_state_dict(checkpoint["resume"]["log"])
             self.logger.hold_means(self._longest_episode())
             if self._history:
                 self._history.resumed(checkpoint)
-            self.current_learning_iteration = checkpoint["iter"]
+            self._iteration = checkpoint["iter"]
         return self.alg.iteration
 
     def save(self, path: str, infos: dict[str, Any] | None = None) -> None:
@@ -148,7 +163,7 @@ class Runner(OnPolicyRunner):
         """
         checkpoint = read_checkpoint(path)
         if self.alg.load(checkpoint, load_cfg, strict):
-            self.current_learning_iteration = checkpoint["iter"]
+            self._iteration = checkpoint["iter"]
             if self._history:
                 self._history.loaded(Path(path), checkpoint)
         return checkpoint["infos"]
@@ -176,6 +191,12 @@ class Runner(OnPolicyRunner):
         checkpoint["infos"]["clip_actions"] = action_clip(self.env, self.cfg)
         exports.write_stock(checkpoint | {"iter": 0}, Path(path, filename))
 
+    def _use_folder(self, log_dir: str | None) -> None:
+        self._log_dir = log_dir
+        self._folder = Path(log_dir) if log_dir is not None and self.gpu_global_rank == 0 else None
+        """The run folder, on the rank that writes it."""
+        self._history = None if self._folder is None else History(self._folder)
+
     def _longest_episode(self) -> int:
         return int(torch.as_tensor(self.env.max_episode_length).max())
 
@@ -191,7 +212,7 @@ class Runner(OnPolicyRunner):
     def _iterate(self, obs: TensorDict, start: int, end: int) -> TensorDict:
         """Collect, update and log once. Return the next observation."""
         alg, began = self.alg, time.perf_counter()
-        self.current_learning_iteration = iteration = alg.iteration
+        self._iteration = iteration = alg.iteration
         with torch.inference_mode():
             for _ in range(self.cfg["num_steps_per_env"]):
                 obs, rewards, dones, extras = self.env.step(alg.act(obs).to(self.env.device))

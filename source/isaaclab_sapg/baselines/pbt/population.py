@@ -15,28 +15,26 @@ from tensordict import TensorDict
 
 from isaaclab_sapg import distributed
 from isaaclab_sapg.ensemble.algorithm import Ensemble
+from isaaclab_sapg.ensemble.config.assignments import not_assignable
 from isaaclab_sapg.ensemble.config.classes import as_plain
 from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
 from isaaclab_sapg.ensemble.env_hooks import terrain_types
 from isaaclab_sapg.ensemble.interface import check_observations, per_environment
-from isaaclab_sapg.ensemble.learner import Learner
+from isaaclab_sapg.ensemble.learner import ConfiguredLearner
 from isaaclab_sapg.ensemble.state.fitting import check_same_network
-from isaaclab_sapg.ensemble.state.formats import EVERYTHING, upgraded
+from isaaclab_sapg.ensemble.state.formats import EVERYTHING, POPULATION, learner_states, upgraded
 from isaaclab_sapg.ensemble.storage.transitions import LEADER, deal_environments
-from isaaclab_sapg.validation import NonFiniteError
+from isaaclab_sapg.validation import InputError, NonFiniteError
 
 from .rounds import Rounds
-from .settings import check_population_trains, learner_cfg, parse_pbt
+from .settings import check_applies_to_pbt, check_population_trains, learner_cfg, parse_pbt
 from .shares import EnvShare, Shares
-
-KEY = "population"
-"""A checkpoint has the best learner at its top level, and all else under this key."""
 
 _MIN_COVERAGE = 0.9
 """To count as the best, a learner needs episodes from this share of its environments. The first are the shortest."""
 
 
-class Population(Learner):
+class Population(ConfiguredLearner):
     """Learners keep their numbers. As policies, the best one and learner 0 change places."""
 
     is_ensemble = True
@@ -61,6 +59,7 @@ class Population(Learner):
         self.rnd = self.learners[0].rnd
         self._fitness = torch.full((env.num_envs,), math.nan, device=device)
         """Of each environment's last whole episode with its learner's present weights."""
+        self._is_built = True
 
     @classmethod
     def construct_algorithm(cls, obs: TensorDict, env: VecEnv, cfg: dict[str, Any], device: str) -> Population:
@@ -155,6 +154,31 @@ class Population(Learner):
         """Return one policy. It stays the same learner's, also when another becomes the best."""
         return self._learner_of(policy_id).get_policy()
 
+    def use_env(self, env: VecEnv) -> None:
+        super().use_env(env)
+        for learner in self.learners:
+            learner.context.env.use_env(env)
+
+    def get_setting(self, name: str) -> Any:
+        """Return the best learner's value."""
+        return self.learners[self.best].get_setting(name)
+
+    def set_setting(self, name: str, value: Any) -> None:
+        """Give every learner this value."""
+        check_applies_to_pbt([name])
+        if value is None and name in (self.cfg.mutate or ()):
+            raise InputError(f"alg.{name} cannot be None, because it mutates. Take it out of pbt.mutate.")
+        for learner in self.learners:
+            learner.set_setting(name, value)
+
+    @property
+    def optimizer(self) -> torch.optim.Optimizer:
+        raise AttributeError("Each learner of pbt has its own optimiser. Use alg.learners[index].optimizer.")
+
+    @optimizer.setter
+    def optimizer(self, _: torch.optim.Optimizer) -> None:
+        raise not_assignable("optimizer")
+
     @property
     def learning_rate(self) -> float:
         return self.learners[self.best].learning_rate
@@ -182,23 +206,23 @@ class Population(Learner):
             **self._save_progress(self.learners[0].actor.model),
             "ensemble_cfg": definition,
             # torch writes a tensor that appears twice only once.
-            KEY: {"learners": saved, "best": self.best, "rounds": self.rounds.save()},
+            POPULATION: {"learners": saved, "best": self.best, "rounds": self.rounds.save()},
         }
 
     def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:
         """Restore what ``load_cfg`` selects. A checkpoint of one policy becomes every learner, and has no counters."""
         checkpoint, wanted = upgraded(loaded_dict, "The checkpoint"), EVERYTHING if load_cfg is None else load_cfg
-        if KEY in checkpoint:
+        if POPULATION in checkpoint:
             check_same_network(checkpoint, self.train_cfg)
-            states = checkpoint[KEY]["learners"]
-            self._promote(checkpoint[KEY]["best"])
+            states = learner_states(checkpoint)
+            self._promote(checkpoint[POPULATION]["best"])
         else:
             states, wanted = [checkpoint] * self.num_policies, wanted | {"iteration": False}
+        if wanted.get("iteration"):  # First, so that a critic arrives at the reward scale that it was trained for.
+            self.rounds.load(checkpoint[POPULATION]["rounds"])
         for learner, state in zip(self.learners, states, strict=True):
             learner.load(copy.deepcopy(state), wanted | {"curriculum": False}, strict)
         self._load_progress(checkpoint, wanted)
-        if wanted.get("iteration"):
-            self.rounds.load(checkpoint[KEY]["rounds"])
         return bool(wanted.get("iteration"))
 
     def save_as_stock(self, policy_id: int) -> dict[str, Any]:

@@ -37,8 +37,7 @@ class Rounds:
 
     def hyperparameters(self, learner: int) -> dict[str, float]:
         """Return the present values of the keys that mutate."""
-        own = self._learners[learner]
-        return {key: getattr(own if key == "learning_rate" else own.cfg, key) for key in self._cfg.mutate or ()}
+        return {key: getattr(self._learners[learner], key) for key in self._cfg.mutate or ()}
 
     def is_due(self, steps: int) -> bool:
         return steps >= max(self._last_round + self._cfg.interval, self._cfg.warmup)
@@ -82,5 +81,4 @@ class Rounds:
     @staticmethod
     def _tune(learner: Ensemble, values: dict[str, float]) -> None:
         for key, value in values.items():
-            setattr(learner if key == "learning_rate" else learner.cfg, key, value)
-        learner.trainer.read_cfg()
+            setattr(learner, key, value)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -38,8 +38,7 @@ class PbtCfg:
 
 def as_pbt(cfg: Mapping[str, Any], chosen: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     """Return an ensemble's or PBT's config as PBT's, with the user's keys of ``algorithm`` and of ``pbt``."""
-    for key in chosen.keys() & {*_OF_ENSEMBLES, "advantage_shift", "class_name"}:
-        raise InputError(f"algorithm.{key} has no effect on pbt, whose learners share nothing. Leave it out.")
+    check_applies_to_pbt(chosen)
     algorithm = cfg["algorithm"]
     if algorithm["class_name"] not in (ALGORITHM_CLASS, PBT_CLASS):
         raise InputError(
@@ -51,6 +50,12 @@ def as_pbt(cfg: Mapping[str, Any], chosen: Mapping[str, Any], own: Mapping[str, 
     parsed = parse_train_cfg(result).algorithm
     check_choices_apply(PBT, parsed, flattened(chosen))
     return result | {"algorithm": asdict(parsed), PBT: asdict(parse_pbt(result))}
+
+
+def check_applies_to_pbt(keys: Iterable[str]) -> None:
+    """Refuse the keys of ``cfg["algorithm"]`` that are about policies which share a network."""
+    if idle := [key for key in keys if key in (*_OF_ENSEMBLES, "advantage_shift", "class_name")]:
+        raise InputError(f"algorithm.{idle[0]} has no effect on pbt, whose learners share nothing. Leave it out.")
 
 
 def learner_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:

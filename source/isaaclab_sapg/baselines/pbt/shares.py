@@ -15,6 +15,9 @@ class EnvShare:
     def __init__(self, env: VecEnv, ids: torch.Tensor) -> None:
         self._env, self._ids, self.num_envs = env, ids, len(ids)
 
+    def use_env(self, env: VecEnv) -> None:
+        self._env = env
+
     @property
     def episode_length_buf(self) -> torch.Tensor:
         lengths = self._env.episode_length_buf

@@ -159,6 +159,11 @@ _TAKEN_NAMES = (
 """An extension's name is also its key in a checkpoint and in ``load_cfg``."""
 
 
+def bounds_of(key: str) -> dict[str, float]:
+    """Return the keywords of :func:`~isaaclab_sapg.validation.check_range` for one setting. They may be empty."""
+    return next((bounds for bounds, keys in _RANGES if key in keys.split()), {})
+
+
 def parse_algorithm(cfg: dict[str, Any]) -> AlgorithmCfg:
     """Return ``cfg["algorithm"]`` as checked settings. Raises :class:`InputError`, naming the key at fault."""
     # Version 0.1 took any false value for "off".

@@ -31,6 +31,4 @@ def build_extensions(context: Context) -> dict[str, Extension]:
     for extension in extensions.values():
         extension.to(context.device)
         context.trainer.loss_hooks.append(extension.on_loss)
-        if extension.optimizer is not None:
-            context.trainer.add_optimizer(extension.optimizer)
     return extensions

@@ -28,9 +28,12 @@ class Curiosity(Extension):
         cfg = {"rnd_cfg": copy.deepcopy(context.cfg.rnd_cfg)}  # rsl_rl writes into it.
         cfg = resolve_rnd_config(cfg, context.obs, context.obs_groups, context.env)
         self.rnd = RandomNetworkDistillation(device=context.device, **cfg["rnd_cfg"])
-        self.optimizer = self.rnd.optimizer
         self.rewards: list[torch.Tensor] = []
         """Of each step of this rollout so far, in the environment's units."""
+
+    @property
+    def optimizer(self) -> torch.optim.Optimizer:  # type: ignore[override]
+        return self.rnd.optimizer
 
     def on_step(self, step: EnvStep) -> None:
         self.rewards[step.number :] = [self.rnd.get_intrinsic_reward(step.obs)]

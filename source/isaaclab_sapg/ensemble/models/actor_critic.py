@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import torch
+from rsl_rl.models import MLPModel
 from tensordict import TensorDict
 from torch import nn
 
+from isaaclab_sapg.ensemble.config.classes import is_rsl_rls
 from isaaclab_sapg.ensemble.config.convert import TrainCfg, check_same_observations
 from isaaclab_sapg.validation import InputError
 
@@ -27,7 +29,7 @@ class Output(NamedTuple):
     """The network's present answer for ``R`` rows."""
 
     mean: torch.Tensor
-    """``[R, A]``: the mean action."""
+    """``[R, A]``: the distribution's mean. For what a deployed policy does, see :meth:`ActorCritic.actions`."""
     params: Params
     log_probs: torch.Tensor
     """``[R]``: of the rows' actions."""
@@ -46,6 +48,7 @@ class ActorCritic(nn.Module):
         actor = build_model(cfg.actor, obs, obs_groups, "actor", num_actions)
         if getattr(actor, "distribution", None) is None:
             raise InputError(f"The actor, a {cfg.actor.cls.__name__}, has no distribution. Set actor.distribution_cfg.")
+        self._acts_at_mean = type(actor).forward is MLPModel.forward and is_rsl_rls(type(actor.distribution))
         self.actor = LatentModel(actor, "actor", *sizes, cfg.actor.latent_layer)
         self.critic: LatentModel | nn.Linear
         if cfg.critic is None:
@@ -59,11 +62,22 @@ class ActorCritic(nn.Module):
             share_modules(actor, critic, algorithm.shared_modules)
             self.critic = LatentModel(critic, "critic", *sizes, cfg.critic.latent_layer)
         self.value_normalizer = ValueNormalization() if algorithm.value_normalization else None
+        self._wrapper_attributes = _attributes(self.actor)
+        for model in self.models:
+            model.register_load_state_dict_pre_hook(_refuse_plain_state)
 
     @property
     def models(self) -> list[LatentModel]:
         """The actor, and the critic unless that is only a head. So the last one feeds the value."""
         return [self.actor, self.critic] if isinstance(self.critic, LatentModel) else [self.actor]
+
+    def check_no_stray_attributes(self) -> None:
+        """Refuse an assignment such as ``alg.actor.obs_normalization = False``, which missed the model inside."""
+        for role, wrapper in zip(("actor", "critic"), self.models, strict=False):
+            for name in sorted(_attributes(wrapper) - self._wrapper_attributes):
+                if hasattr(wrapper.model, name) and not hasattr(nn.Module, name):
+                    delattr(wrapper, name)
+                    raise InputError(f"alg.{role}.{name} has no effect. Assign to alg.{role}.model.{name} instead.")
 
     def clip_groups(self) -> list[list[nn.Parameter]]:
         """Return the sets of parameters whose gradient norms are clipped together: one per trunk."""
@@ -93,6 +107,13 @@ class ActorCritic(nn.Module):
         log_probs, model = self.log_probs(actor_feed, actions), self.actor.model
         distribution = model.output_mean, model.output_distribution_params
         return Output(*distribution, log_probs, model.output_entropy, self._value_beside_actor(critic_feed))
+
+    def actions(self, feed: Feed, output: Output) -> torch.Tensor:
+        """Return the actions ``[R, A]`` that the policies take without noise. ``output`` is the answer for ``feed``.
+
+        They are the means, unless the user's distribution or model changes those, as a final tanh does.
+        """
+        return output.mean if self._acts_at_mean else self.actor(feed)
 
     def log_probs(self, feed: Feed, actions: torch.Tensor) -> torch.Tensor:
         """Return only log π(a) ``[R]``."""
@@ -144,3 +165,16 @@ class ActorCritic(nn.Module):
         if zero_bias:
             nn.init.zeros_(head.bias)
         return head
+
+
+def _refuse_plain_state(wrapper: LatentModel, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    """With ``strict=False``, the weights of a plain rsl_rl model would all be skipped in silence."""
+    if any(prefix + key in state for key in wrapper.model.state_dict().keys() - {"latents"}):
+        raise InputError(
+            "These weights are a plain rsl_rl model's, and this module holds all policies. Use"
+            " alg.load({'actor_state_dict': weights}, {'actor': True}, strict=True), or the same for the critic."
+        )
+
+
+def _attributes(module: nn.Module) -> set[str]:
+    return {*vars(module), *dict(module.named_children())}

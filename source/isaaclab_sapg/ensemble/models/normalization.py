@@ -41,6 +41,12 @@ class ValueNormalization(EmpiricalNormalization):
     def inverse(self, y: torch.Tensor) -> torch.Tensor:
         return y.clamp(-self.LIMIT, self.LIMIT) * self.scale + self._mean[0]
 
+    def rescale(self, factor: float) -> None:
+        """Make the same standardised values stand for returns that are ``factor`` times as large."""
+        self._mean.mul_(factor)
+        self._var.copy_(((self._var + self.eps) * factor**2 - self.eps).clamp(min=0))
+        self._std.copy_(self._var.sqrt())
+
     def update(self, x: torch.Tensor) -> None:
         with buffers_in_place(self):
             super().update(x)

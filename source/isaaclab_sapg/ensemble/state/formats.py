@@ -14,6 +14,19 @@ FORMAT_VERSION = 2
 EVERYTHING = dict.fromkeys(("actor", "critic", "optimizer", "iteration", "rnd"), True)
 """What a ``load_cfg`` of None stands for."""
 
+ASSIGNED = "assigned_settings"
+"""A checkpoint's optional entry for the settings that differed from the config, and its key in ``load_cfg``."""
+
+POPULATION = "population"
+"""A checkpoint of PBT has the best learner at its top level, and all else under this key."""
+
+
+def learner_states(checkpoint: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return each learner of a PBT checkpoint as a checkpoint of its own, with its mutated settings."""
+    population = checkpoint[POPULATION]
+    pairs = zip(population["learners"], population["rounds"]["hyperparameters"], strict=True)
+    return [{ASSIGNED: {key: own[key] for key in own.keys() - {"learning_rate"}}} | state for state, own in pairs]
+
 
 def is_ensembles(checkpoint: dict[str, Any]) -> bool:
     """Whether an ensemble made the checkpoint, and not rsl_rl's own PPO."""

@@ -7,8 +7,10 @@ from typing import Any
 
 from isaaclab_sapg.ensemble.config.convert import TrainCfg
 from isaaclab_sapg.ensemble.extensions.protocol import Context, Extension
+from isaaclab_sapg.ensemble.models.value_units import scale_values
 
 from .fitting import check_fits, check_same_network
+from .formats import ASSIGNED
 
 
 def save(context: Context, extensions: Mapping[str, Extension]) -> dict[str, Any]:
@@ -57,6 +59,9 @@ def load(
         model.load_state_dict(states[name], strict=strict)
     if "critic" in models and network.value_normalizer is not None and "value_normalizer" in states:
         network.value_normalizer.load_state_dict(states["value_normalizer"])
+    if "critic" in models:
+        settings = checkpoint["ensemble_cfg"]["algorithm"] | checkpoint.get(ASSIGNED, {})
+        scale_values(network, context.cfg.reward_scale / settings["reward_scale"], context.obs)
     if wanted.get("optimizer") and checkpoint["ensemble_cfg"]["algorithm"]["optimizer"] == cfg.algorithm.optimizer:
         context.trainer.load_state_dict(states["optimizer"])
     for name, extension in extensions.items():

@@ -5,7 +5,6 @@ Such a checkpoint is an ensemble whose policies agree, and any one policy of an 
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from itertools import chain
 from typing import Any
@@ -19,6 +18,7 @@ from isaaclab_sapg.ensemble.config.model_settings import ModelCfg
 from isaaclab_sapg.ensemble.extensions.protocol import Context
 from isaaclab_sapg.ensemble.models.building import PAPER_CLASSES, build_model, find_output_layer
 from isaaclab_sapg.ensemble.models.conditioning import LatentModel
+from isaaclab_sapg.ensemble.models.value_units import find_value_layer, rescaled
 
 from .fitting import check_fits
 
@@ -51,11 +51,11 @@ def load(checkpoint: dict[str, Any], wanted: Mapping[str, bool], context: Contex
 
 
 def _in_ensemble_units(state: dict[str, Any], critic: LatentModel, context: Context) -> dict[str, Any]:
-    layer = find_output_layer(critic.template)
+    layer = find_value_layer(critic.template, context.obs)
     if context.cfg.value_normalization:  # The statistics that would give the old layer a meaning do not exist yet.
         fresh = critic.template.state_dict()
         return state | {key: fresh[key] for key in state if key.startswith(f"{layer}.")}
-    return _rescaled(state, layer, context.cfg.reward_scale, 0.0)
+    return rescaled(state, layer, context.cfg.reward_scale, 0.0)
 
 
 @torch.no_grad()
@@ -82,7 +82,7 @@ def save(policy_id: int, cfg: TrainCfg, context: Context, rnd: Any) -> dict[str,
     to_raw = scale / context.cfg.reward_scale, shift / context.cfg.reward_scale
     checkpoint = {
         "actor_state_dict": actor_state,
-        "critic_state_dict": _rescaled(critic_state, find_output_layer(critic), *to_raw),
+        "critic_state_dict": rescaled(critic_state, find_value_layer(critic, context.obs), *to_raw),
         "optimizer_state_dict": _fresh_optimizer(actor.template, critic, context),
         "infos": {"actor": actor_cfg, "critic": critic_cfg, "obs_groups": as_plain(context.obs_groups)},
     }
@@ -97,18 +97,8 @@ def _model_cfg(cfg: ModelCfg) -> dict[str, Any]:
     return cfg.as_stock() | cfg.paper_parts | {"class_name": f"{PAPER_MODULE}:{PAPER_CLASSES[cfg.cls].__name__}"}
 
 
-def _rescaled(state: dict[str, Any], layer: str | None, scale: float, shift: float) -> dict[str, Any]:
-    """Return the state of a critic whose value is this one's times ``scale`` plus ``shift``."""
-    if layer is None:
-        if (scale, shift) != (1, 0):
-            warnings.warn("The critic has a forward of its own, so its values keep their old scale.", stacklevel=2)
-        return state
-    weight, bias = f"{layer}.weight", f"{layer}.bias"
-    return state | {weight: scale * state[weight], bias: scale * state[bias] + shift}
-
-
 def _fresh_optimizer(actor: Any, critic: Any, context: Context) -> dict[str, Any]:
     """Return the state of rsl_rl's optimiser before its first step, at the present learning rate."""
     # Shared CNNs count twice, as in rsl_rl: each template has a copy.
     parameters = chain(actor.parameters(), critic.parameters())
-    return resolve_optimizer(context.cfg.optimizer)(parameters, lr=context.trainer.rate.item()).state_dict()
+    return resolve_optimizer(context.cfg.optimizer)(parameters, lr=context.trainer.learning_rate).state_dict()

@@ -41,7 +41,11 @@ def average_gradients(parameters: Iterable[torch.nn.Parameter], cfg: AlgorithmCf
 
 
 class Trainer:
-    """Owns the optimiser, and fits the network to minibatches without reading anything back from the device."""
+    """Owns the optimiser, and fits the network to minibatches without reading anything back from the device.
+
+    Between two updates the learning rate is a number in the optimiser's ``param_groups``, where a script or a
+    scheduler may change it. From :meth:`fit` to :meth:`release_rate`, an adaptive rate is a tensor on the device.
+    """
 
     def __init__(self, network: ActorCritic, cfg: AlgorithmCfg, device: str, compile_mode: str | None) -> None:
         self.network = network
@@ -49,15 +53,14 @@ class Trainer:
         self.is_compiled = compile_mode is not None
         self.loss_hooks: list[Callable[[Minibatch, Output, Loss], None]] = []
         self._evaluate = compiled(self._loss_and_kl, compile_mode)
-        self.rate = torch.tensor(cfg.learning_rate, device=device)
+        self._rate = torch.zeros((), device=device)
         self._device_type = torch.device(device).type
         # Only these forms of the optimisers take the rate as a tensor without reading it back.
         options = {"capturable": self._device_type == "cuda"} if cfg.optimizer == "rmsprop" else {"fused": True}
         self.optimizer = utils.resolve_optimizer(cfg.optimizer)(network.parameters(), lr=cfg.learning_rate, **options)
-        self.optimizer.param_groups[0]["lr"] = self.rate
-        self._optimizers: list[torch.optim.Optimizer] = []
-        self._parameters: list[torch.nn.Parameter] = []
-        self.add_optimizer(self.optimizer)
+        self.other_optimizers: list[torch.optim.Optimizer] = []
+        """They are stepped after every minibatch too, on the gradients of the whole loss."""
+        self.entropy_coefs = torch.zeros(cfg.num_policies, device=device)
         self._clip_groups = network.clip_groups()
         self.read_cfg()
 
@@ -65,16 +68,21 @@ class Trainer:
         """Derive what depends on the settings. Call it again after changing them."""
         cfg = self.cfg
         self._target_kl = None if cfg.schedule == "fixed" else cfg.desired_kl
-        self.entropy_coefs = entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale).to(self.rate.device)
+        self.entropy_coefs.copy_(entropy_ladder(cfg.num_policies, cfg.entropy_coef, cfg.entropy_scale))
 
-    def add_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        """Step this optimiser after every minibatch too, on the gradients of the whole loss."""
-        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-        if self.is_compiled:  # Autograd would otherwise adopt a CUDA graph's output, which the next replay overwrites.
-            for parameter in parameters:
-                parameter.grad = torch.zeros_like(parameter) if parameter.requires_grad else None
-        self._optimizers.append(optimizer)
-        self._parameters += parameters
+    @property
+    def learning_rate(self) -> float:
+        return float(self.optimizer.param_groups[0]["lr"])
+
+    @learning_rate.setter
+    def learning_rate(self, rate: float) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+
+    def release_rate(self) -> None:
+        """Read the adapted rate back from the device."""
+        if self.optimizer.param_groups[0]["lr"] is self._rate:
+            self.learning_rate = self._rate.item()
 
     def loss(self, batch: Minibatch) -> tuple[Loss, Output]:
         """Return the minibatch's loss, with all that the extensions add, and the network's output."""
@@ -91,16 +99,19 @@ class Trainer:
         """Run all epochs. Return the mean of each loss term, and of the KL divergence that steers the rate."""
         per_epoch = self.cfg.schedule == "adaptive_epoch"
         references = [[piece.behaviour for piece in pieces] for pieces in steps]
-        history = []
+        optimizers, history = [self.optimizer, *self.other_optimizers], []
+        parameters = self._prepare(optimizers)
         for _ in range(self.cfg.num_learning_epochs):
             for pieces, their_references in zip(steps, references, strict=True):
+                for optimizer in optimizers:
+                    optimizer.zero_grad(set_to_none=not self.is_compiled)
                 history.append(self._accumulate(pieces, their_references))
-                average_gradients(self._parameters, self.cfg)
+                average_gradients(parameters, self.cfg)
                 if not per_epoch:
                     self._adapt(history[-1]["kl"])
                 for group in self._clip_groups:
                     torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm)
-                for optimizer in self._optimizers:
+                for optimizer in optimizers:
                     optimizer.step()
             if per_epoch:
                 self._adapt(torch.stack([terms["kl"] for terms in history[-len(steps) :]]).mean())
@@ -117,18 +128,31 @@ class Trainer:
         groups = self.optimizer.state_dict()["param_groups"]
         self.optimizer.load_state_dict({"state": state["state"], "param_groups": groups})
         if self._target_kl is not None:
-            self.rate.fill_(float(state["param_groups"][0]["lr"]))
-        self.optimizer.param_groups[0]["lr"] = self.rate
+            self.learning_rate = float(state["param_groups"][0]["lr"])
+
+    def _prepare(self, optimizers: list[torch.optim.Optimizer]) -> list[torch.nn.Parameter]:
+        """Set up the rate and the gradients for the optimisers as they are now. Return all trained parameters."""
+        if self._target_kl is not None:  # As in rsl_rl, the adaptive schedule gives every group the same rate.
+            self._rate.fill_(self.optimizer.param_groups[0]["lr"])
+            for group in self.optimizer.param_groups:
+                group["lr"] = self._rate
+        stepped = [parameter for each in optimizers for group in each.param_groups for parameter in group["params"]]
+        parameters = list(dict.fromkeys((*self.network.parameters(), *stepped)))
+        if self.is_compiled:  # Autograd would otherwise adopt a CUDA graph's output, which the next replay overwrites.
+            for parameter in parameters:
+                if not parameter.requires_grad:
+                    parameter.grad = None
+                elif parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+        return parameters
 
     def _adapt(self, kl: torch.Tensor) -> None:
         if self._target_kl is not None:
             floor = MIN_RATES[self.cfg.schedule]
-            self.rate.copy_(adapted_rate(self.rate, averaged(kl), self._target_kl, floor))
+            self._rate.copy_(adapted_rate(self._rate, averaged(kl), self._target_kl, floor))
 
     def _accumulate(self, pieces: list[Piece], references: list[Params]) -> dict[str, torch.Tensor]:
-        """Leave the minibatch's gradient in the parameters, and return its terms. Updates ``references``."""
-        for optimizer in self._optimizers:
-            optimizer.zero_grad(set_to_none=not self.is_compiled)
+        """Add the minibatch's gradient to the parameters', and return its terms. Updates ``references``."""
         num_own, num_ppo = sum(piece.num_own for piece in pieces), sum(piece.num_ppo for piece in pieces)
         totals: dict[str, torch.Tensor] = {}
         for index, piece in enumerate(pieces):
