@@ -22,4 +22,5 @@ class Smoothness(Extension):
         shaken = batch.obs.apply(lambda group: group + self.noise * torch.randn_like(group))
         # The same rows, read by the same policies.
         actions = self.context.network.actor(batch.actor_feed._replace(obs=shaken))
-        loss.add("smoothness", (actions - output.mean).square().mean(), self.weight)  # Logged as Loss/smoothness.
+        steady = self.context.network.actions(batch.actor_feed, output)
+        loss.add("smoothness", (actions - steady).square().mean(), self.weight)  # Logged as Loss/smoothness.

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from tests.support.toy import NETWORKS, ppo_cfg
+from tests.support.toy import NETWORKS, make_runner, ppo_cfg
 from tests.support.twins import assert_same, iterate, twins
-from tests.support.variants import VARIANTS, CameraEnv, variant_cfg
+from tests.support.variants import VARIANTS, CameraEnv, Squashed, variant_cfg
 
 
 @pytest.mark.parametrize("network", NETWORKS)
@@ -53,3 +53,27 @@ def test_every_model_distribution_and_feature_gives_the_same_updates(name):
         assert_same(ours, stock, lambda parameter: parameter)
     if name == "rnd":
         torch.testing.assert_close(ours.alg.rnd.state_dict(), stock.alg.rnd.state_dict())
+
+
+def squashed_cfg(name, **algorithm):
+    cfg = variant_cfg(name, **algorithm)
+    cfg["actor"]["distribution_cfg"]["class_name"] = Squashed
+    return cfg
+
+
+@pytest.mark.parametrize("name", ["symmetry", "symmetry_loss"])
+def test_the_mirror_loss_is_on_the_actions_without_noise(name):
+    ours, stock = twins(squashed_cfg(name, optimizer="sgd", learning_rate=0.01), CameraEnv)
+    assert iterate(ours, 0)["symmetry"] == pytest.approx(iterate(stock, 0)["symmetry"], rel=1e-4)
+    assert_same(ours, stock, lambda parameter: parameter.grad)
+
+
+def unchanged(env, obs=None, actions=None):
+    return tuple(None if rows is None else torch.cat((rows, rows)) for rows in (obs, actions))
+
+
+@pytest.mark.parametrize("name", ["symmetry", "symmetry_loss"])
+def test_a_mirror_that_changes_nothing_has_no_loss(name):
+    cfg = squashed_cfg(name)
+    cfg["algorithm"]["symmetry_cfg"]["data_augmentation_func"] = unchanged
+    assert iterate(make_runner("cpo", base=cfg), 0)["symmetry"] < 1e-12

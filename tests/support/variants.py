@@ -2,7 +2,7 @@
 
 import torch
 from rsl_rl.models import MLPModel, RNNModel
-from rsl_rl.modules import MLP
+from rsl_rl.modules import MLP, GaussianDistribution
 from tensordict import TensorDict
 
 from tests.support.toy import ToyEnv, ppo_cfg
@@ -43,6 +43,13 @@ class EncodedRNN(RNNModel):
 
     def get_latent(self, obs, masks=None, hidden_state=None):
         return self.rnn(self.encoder(MLPModel.get_latent(self, obs)).tanh(), masks, hidden_state).squeeze(0)
+
+
+class Squashed(GaussianDistribution):
+    """A user's distribution. Without noise, its action is not its mean."""
+
+    def deterministic_output(self, mlp_output):
+        return (3 * mlp_output).tanh()
 
 
 def mirror(env, obs=None, actions=None):

@@ -32,7 +32,7 @@ class Mirroring(Extension):
         if cfg.use_data_augmentation:
             mirrored = _mirrored(batch, feed, actions[count:], images)
             its_output = network(feed, feed, mirrored.actions)
-            means = its_output.mean
+            in_mirror = network.actions(feed, its_output)
             terms = {
                 "surrogate": surrogate_term(mirrored, its_output, mirrored.targets.advantages, self.context.cfg),
                 "value": value_term(mirrored, its_output, self.context.cfg),
@@ -41,9 +41,12 @@ class Mirroring(Extension):
                 loss.terms[name] = (loss.terms[name] + images * term) / (images + 1)
         else:
             with torch.set_grad_enabled(cfg.use_mirror_loss):
-                means = network.actor(feed)
-        wanted = cfg.data_augmentation_func(env=cfg.env, obs=None, actions=output.mean[:count].detach())[1]
-        loss.add("symmetry", F.mse_loss(means, wanted[count:]), cfg.mirror_loss_coeff if cfg.use_mirror_loss else 0.0)
+                in_mirror = network.actor(feed)
+        with torch.no_grad():
+            original = network.actions(batch.actor_feed, output)[:count].detach()
+        wanted = cfg.data_augmentation_func(env=cfg.env, obs=None, actions=original)[1]
+        weight = cfg.mirror_loss_coeff if cfg.use_mirror_loss else 0.0
+        loss.add("symmetry", F.mse_loss(in_mirror, wanted[count:]), weight)
 
 
 def _mirrored(batch: Minibatch, feed: Feed, actions: torch.Tensor, images: int) -> Minibatch:
