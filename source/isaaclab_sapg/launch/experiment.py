@@ -188,7 +188,7 @@ def _is_built_in(task: str) -> bool:
 def _obs_groups(task: str, env_cfg: Any) -> list[str] | None:
     """Only the environment knows its groups for certain, but its config tells in the two usual cases."""
     if _is_built_in(task):
-        return ["policy"]
+        return ["policy", "compact"] if getattr(env_cfg, "compact_observations", False) else ["policy"]
     if isinstance(env_cfg, ManagerBasedRLEnvCfg):
         return [name for name, group in to_dict(env_cfg.observations).items() if group is not None]
     return None

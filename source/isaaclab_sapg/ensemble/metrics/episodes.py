@@ -10,11 +10,17 @@ from isaaclab_sapg.distributed import gathered
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 
 
+def task_rewards(rewards: torch.Tensor, extras: dict[str, Any]) -> torch.Tensor:
+    """Return a step's rewards without ``extras["shaping"]``, the part that is only there to help the learner."""
+    return rewards - extras["shaping"].to(rewards) if "shaping" in extras else rewards
+
+
 class Episodes:
     """Remembers the return and the task's metrics of every environment's last whole episode.
 
     A policy's result is the mean over its environments. Each counts once, so short episodes do not dominate.
     A task supplies metrics as ``extras["episode_metrics"]``, a dict of ``[N]`` tensors read where an episode ends.
+    An episode does not count if ``extras["is_scored"]``, also ``[N]``, is false at its end.
     """
 
     def __init__(self, policy_ids: torch.Tensor, num_policies: int) -> None:
@@ -34,8 +40,8 @@ class Episodes:
         self, rewards: torch.Tensor, dones: torch.Tensor, extras: dict[str, Any]
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Count one step. Return where a whole episode ended, and its fitness: ``extras["fitness"]`` or its return."""
-        returns = self._running_return + rewards
-        finished = dones & self._is_whole
+        returns = self._running_return + task_rewards(rewards, extras)
+        finished = dones & self._is_whole & extras.get("is_scored", True)
         for name, values in {"return": returns, **extras.get("episode_metrics", {})}.items():
             self.last[name] = torch.where(finished, values.to(returns).view(-1), self.last.get(name, torch.nan))
         self._running_return = returns.masked_fill(dones, 0.0)

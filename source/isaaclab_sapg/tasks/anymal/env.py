@@ -61,6 +61,9 @@ class AnymalEnv(TaskEnv):
         forces = self.scene["contacts"].data.net_normal_forces_w.torch.norm(dim=-1)
         return terms, (forces > self.cfg.max_contact_force).any(dim=1), self.timed_out
 
+    def _episode_state(self) -> list[torch.Tensor]:
+        return [self.actions, self.command]
+
     def _observe(self) -> Observations:
         policy: Group = {
             "base_lin_vel": Term(mdp.base_lin_vel(self), 2.0),

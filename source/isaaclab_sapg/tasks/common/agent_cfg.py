@@ -45,6 +45,16 @@ class Settings:
     clip: float = 0.2
     horizon: int = 8
     epochs: int = 5
+    minibatches: int | None = None
+    """In each epoch. Without a number, one has the papers' size."""
+    gamma: float = 0.99
+    lam: float = 0.95
+    init_std: float = 1.0
+    value_loss: float = 2.0
+    """The papers' 4, which their code halves."""
+    entropy: float = 0.0
+    groups: tuple[str, ...] | None = None
+    """The observation groups of both networks, in place of those of :class:`Agents`."""
     reward_scale: float = 0.01
     bounds: float = 1e-4
     entropy_scale: float = 0.0
@@ -65,7 +75,7 @@ class Agents:
     epo: Settings
     cpo: Settings
     cpu: Mapping[str, Any]
-    """What ``presets=cpu`` changes in each, and its ``iterations`` and ``init_std``."""
+    """What ``presets=cpu`` changes in each, and its ``iterations``."""
     clip_actions: float = 1.0
     actor_groups: tuple[str, ...] = ("policy",)
     critic_groups: tuple[str, ...] = ("policy",)
@@ -120,21 +130,16 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     """Return the config of the task with this name, such as ``TwoArmReorient``, for one value of ``--algo``."""
     paper: Settings = getattr(agents, _PAPER_ROWS[_family(algo)])
     changes = dict(agents.cpu)
-    iterations, init_std = changes.pop("iterations", 1500), changes.pop("init_std", 1.0)
-    small = replace(paper, **{"discriminator_dims": (256, 128), **changes})
+    iterations = changes.pop("iterations", 1500)
+    small = replace(paper, **{"discriminator_dims": (256, 128), "minibatches": 4, **changes})
 
-    network: dict[str, Any] = {"hidden_dims": sized(list(paper.hidden_dims), list(small.hidden_dims))}
-    if paper.lstm:
-        network["rnn_hidden_dim"] = sized(paper.lstm, small.lstm)
-    model: type = PaperRNNModelCfg if paper.lstm else PaperMLPModelCfg
-    if algo == STOCK:
-        model = RslRlRNNModelCfg if paper.lstm else RslRlMLPModelCfg
-        network |= {"activation": "elu", "obs_normalization": True}
-        network |= {"rnn_type": "lstm", "rnn_num_layers": 1} if paper.lstm else {}
-    gaussian = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=sized(1.0, init_std), std_type="log")
-    groups = {"actor": list(agents.actor_groups), "critic": list(agents.critic_groups)}
-    shared_trunk = groups["actor"] == groups["critic"]
-    algorithm = _stock_cfg if algo == STOCK else partial(_algorithm_cfg, algo, shared_trunk=shared_trunk)
+    def groups(row: Settings) -> dict[str, list[str]]:
+        return {"actor": list(row.groups or agents.actor_groups), "critic": list(row.groups or agents.critic_groups)}
+
+    def algorithm(row: Settings, is_paper: bool) -> AlgorithmCfg | RslRlPpoAlgorithmCfg:
+        shared_trunk = groups(row)["actor"] == groups(row)["critic"]
+        return _stock_cfg(row, is_paper) if algo == STOCK else _algorithm_cfg(algo, row, is_paper, shared_trunk)
+
     runner: Any = EnsembleRunnerCfg
     if algo == PBT:
         rounds = PbtCfg(mutate=None if agents.pbt_mutates is None else list(agents.pbt_mutates))
@@ -148,11 +153,21 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
         save_interval=sized(500, 50),
         init_at_random_ep_len=sized(False, True),
         clip_actions=agents.clip_actions,
-        obs_groups=groups,
-        actor=model(**network, distribution_cfg=gaussian),
-        critic=model(**network),
+        obs_groups=sized(groups(paper), groups(small)),
+        actor=sized(_model_cfg(algo, paper, is_actor=True), _model_cfg(algo, small, is_actor=True)),
+        critic=sized(_model_cfg(algo, paper, is_actor=False), _model_cfg(algo, small, is_actor=False)),
         algorithm=sized(algorithm(paper, is_paper=True), algorithm(small, is_paper=False)),
     )
+
+
+def _model_cfg(algo: str, row: Settings, is_actor: bool) -> RslRlMLPModelCfg:
+    network: dict[str, Any] = {"hidden_dims": list(row.hidden_dims), "activation": "elu", "obs_normalization": True}
+    if is_actor:
+        network["distribution_cfg"] = RslRlMLPModelCfg.GaussianDistributionCfg(init_std=row.init_std, std_type="log")
+    if not row.lstm:
+        return (RslRlMLPModelCfg if algo == STOCK else PaperMLPModelCfg)(**network)
+    network |= {"rnn_type": "lstm", "rnn_num_layers": 1, "rnn_hidden_dim": row.lstm}
+    return (RslRlRNNModelCfg if algo == STOCK else PaperRNNModelCfg)(**network)
 
 
 def _family(algo: str) -> str:
@@ -180,12 +195,14 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool, shared_trunk: bool 
             "schedule": row.schedule,
             "clip_param": row.clip,
             "num_learning_epochs": row.epochs,
-            "num_mini_batches": row.horizon // PAPER_MINIBATCH_STEPS if is_paper else 4,
+            "num_mini_batches": row.minibatches or row.horizon // PAPER_MINIBATCH_STEPS,
+            "gamma": row.gamma,
+            "lam": row.lam,
             "reward_scale": row.reward_scale,
             "bounds_loss_coef": row.bounds,
-            "entropy_coef": 0.0,
+            "entropy_coef": row.entropy,
             "entropy_scale": 0.0 if family == "ppo" else row.entropy_scale,
-            "value_loss_coef": 2.0,  # The papers' 4, which their code halves.
+            "value_loss_coef": row.value_loss,
             "value_normalization": True,
             "shared_trunk": shared_trunk,
             "advantage_shift": "nothing" if is_paper else "all",

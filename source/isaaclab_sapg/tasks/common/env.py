@@ -5,12 +5,14 @@ from __future__ import annotations
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from isaaclab.actuators import ImplicitActuator
 from isaaclab.envs import DirectRLEnv
-from isaaclab.envs.common import VecEnvStepReturn
+from isaaclab.envs.common import VecEnvObs, VecEnvStepReturn
 from isaaclab.sensors import JointWrenchSensorCfg
 
 from isaaclab_sapg.allocation import naming_the_simulators_remedy
@@ -21,11 +23,17 @@ from isaaclab_sapg.video.recorder import MirrorRecorder
 
 from .env_cfg import TaskEnvCfg
 from .helpers import fill
+from .shaping import shaping_reward
+from .snapshots import restore, snapshot
+from .start_bank import StartBank
 from .tallies import Faults, RewardSums
 from .terms import Action, Observations, describe_actions, describe_observations, joined
 
 MAX_SPEED = 1e4
 """A body or joint faster than this [m/s, rad/s] has diverged."""
+
+_WATCH_INTERVAL = 4
+"""The start bank looks at the episodes once in this many steps."""
 
 Score = tuple[dict[str, torch.Tensor], torch.Tensor, torch.Tensor]
 
@@ -43,7 +51,7 @@ class TaskEnv(DirectRLEnv):
                 check_no_gpu_is_missed()
             cfg.sim.device = "cpu"
         check_device(cfg.sim.device)
-        prepare_physx(cfg.sim.physics)
+        prepare_physx(cfg.sim.physics, cfg.scene.num_envs)
         if cfg.fell_back_to_cpu:
             print(f"[INFO] No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
         with naming_the_simulators_remedy():
@@ -55,16 +63,20 @@ class TaskEnv(DirectRLEnv):
 
         self.reward_terms: dict[str, torch.Tensor] = {}
         """The last step's reward by term. Each has shape ``[N]``."""
+        self.shaping_terms: dict[str, torch.Tensor] = {}
+        """A task with ``cfg.shaping`` sets them in :meth:`_score_step`, without their weights."""
         self.has_finished = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
         """Which environments have finished a whole episode."""
         self.is_whole = torch.ones_like(self.has_finished)
-        """False in an episode that a runner started with part of its time gone."""
+        """False in an episode from the start bank, and in one that a runner started with part of its time gone."""
         self.robot = self.scene["robot"]
         self.actions = torch.zeros(self.action_space.shape, device=self.device)
         """The last action, bounded. Zero at the start of an episode."""
         self._is_fresh = torch.ones_like(self.has_finished)
         self._diverged = torch.zeros_like(self.has_finished)
-        self._faults, self._reward_sums = Faults(self.device), RewardSums()
+        self._is_filling_bank = False
+        self._take_overflows = getattr(self.sim.physics_manager, "take_overflows", None)
+        self._faults, self._reward_sums = Faults(self.device, self._take_overflows is not None), RewardSums()
         self._postponed: list[tuple[torch.Tensor, Callable[[torch.Tensor], None]]] = []
         self._terms: Observations = {}
         """The last observation."""
@@ -87,6 +99,43 @@ class TaskEnv(DirectRLEnv):
     def _describe_actions(self) -> dict[str, Action]:
         """Return what :meth:`_command` does with the action's parts, in their order. Only exports read it."""
         return {}
+
+    def _episode_state(self) -> list[torch.Tensor]:
+        """For the start bank: return the tensors ``[N, ...]`` that an episode needs to go on, besides the scene."""
+        return [self.actions]
+
+    def _start_kinds(self) -> torch.Tensor:
+        """For the start bank: return numbers ``[N, K]`` that are equal where environments can swap states."""
+        return self.actions.new_zeros(self.num_envs, 1)
+
+    def _start_values(self) -> torch.Tensor:
+        """For the start bank: return how good each present state is, or -inf where no episode should start."""
+        return self.reward_buf
+
+    def _has_succeeded(self) -> torch.Tensor:
+        """For the start bank: return which episodes were a success, if they end now."""
+        return ~self.reset_terminated
+
+    @cached_property
+    def start_bank(self) -> StartBank | None:
+        cfg = self.cfg.start_bank
+        return cfg and StartBank(cfg, snapshot(self.scene, self._episode_state(), slice(None)), self._start_kinds())
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[VecEnvObs, dict]:
+        """Start every environment from the task's own resets."""
+        result, bank, cfg = super().reset(seed, options), self.start_bank, self.cfg.start_bank
+        if bank is None or cfg is None:
+            return result
+        everyone = torch.arange(self.num_envs, device=self.device)
+        bank.forget(everyone)
+        if cfg.controller is None or self.common_step_counter:
+            return result
+        controller, self._is_filling_bank = resolve_name(cfg.controller)(self), True
+        for _ in range(cfg.controller_steps):
+            self.step(controller())
+        bank.finish(everyone, self._has_succeeded(), self._start_kinds())
+        self._is_filling_bank = False
+        return super().reset(seed, options)
 
     def export_metadata(self) -> dict[str, Any]:
         """Return what an exported policy says of this task, besides its joints."""
@@ -133,6 +182,8 @@ class TaskEnv(DirectRLEnv):
         self.actions[:] = actions
         self.is_whole.masked_fill_(self._is_fresh.logical_and(self.episode_length_buf), False)
         self._is_fresh.zero_()
+        if self._is_filling_bank:
+            self.is_whole.zero_()
         if self._fold_steps is not None:
             assets = *self.scene.articulations.values(), *self.scene.rigid_objects.values()
             has_impulse = any(asset.instantaneous_wrench_composer.active for asset in assets)
@@ -186,12 +237,15 @@ class TaskEnv(DirectRLEnv):
         terms, finished = torch.stack(list(self.reward_terms.values())), self.reset_buf & self.is_whole
         self.has_finished |= finished
         self._reward_sums.add(terms, self.reset_buf, finished)
-        return terms.sum(0)
+        if self.cfg.shaping is None:
+            return terms.sum(0)
+        shaping = shaping_reward(self.cfg.shaping, self.reward_terms, self.shaping_terms)
+        self.extras["shaping"] = shaping.masked_fill(self._diverged, 0.0)
+        return terms.sum(0) + self.extras["shaping"]
 
     def _reset_envs_from_buffer(self) -> torch.Tensor:
         """Do all that needs a count on the host, with one read from the device."""
-        take_overflows = getattr(self.sim.physics_manager, "take_overflows", None)
-        overflowed = take_overflows() if take_overflows else torch.zeros_like(self._diverged)
+        overflowed = self._take_overflows() if self._take_overflows else torch.zeros_like(self._diverged)
         postponed = (mask for mask, _ in self._postponed)
         counts = torch.stack((self._diverged, overflowed, self.has_finished, self.reset_buf, *postponed)).sum(1)
         num_diverged, num_overflowed, num_finished, num_resets, *sizes = counts.tolist()
@@ -203,11 +257,31 @@ class TaskEnv(DirectRLEnv):
             if size:
                 action(_indices(mask, size))
         env_ids = _indices(self.reset_buf, num_resets)
-        if num_resets:
-            if self.cfg.compute_final_obs:
-                self.extras["final_obs"] = self._compute_observations()
+        if num_resets and self.cfg.compute_final_obs:
+            self.extras["final_obs"] = self._compute_observations()
+        if self.start_bank is not None and self.cfg.start_bank is not None:
+            self._reset_with_bank(self.start_bank, env_ids, round(self.cfg.start_bank.episode_length_s / self.step_dt))
+        elif num_resets:
             self._reset_idx(env_ids)
         return env_ids
+
+    def _reset_with_bank(self, bank: StartBank, env_ids: torch.Tensor, steps: int) -> None:
+        self.extras["is_scored"] = self.is_whole.clone()
+        if self.common_step_counter % _WATCH_INTERVAL == 0:
+            values = self._start_values().masked_fill(self.reset_buf, -torch.inf)
+            bank.watch(snapshot(self.scene, self._episode_state(), slice(None)), values)
+            self.extras["log"]["Start_Bank/filled"] = bank.is_filled.float().mean()
+            self.extras["log"]["Start_Bank/success_rate"] = bank.wins.sum() / bank.tries.sum().clamp(min=1)
+        if not len(rows := env_ids.long()):
+            return
+        bank.finish(rows, self._has_succeeded()[rows], self._start_kinds()[rows])
+        self._reset_idx(env_ids)
+        if not self._is_filling_bank:
+            is_drawn, starts = bank.draw(rows, self._start_kinds()[rows])
+            own = snapshot(self.scene, self._episode_state(), rows)
+            restore(self.scene, self._episode_state(), env_ids, torch.where(is_drawn[:, None], starts, own))
+            self.episode_length_buf[rows] = is_drawn * max(self.max_episode_length - steps, 0)
+            self.is_whole[rows] = ~is_drawn
 
     def _find_diverged(self) -> torch.Tensor:
         states = []

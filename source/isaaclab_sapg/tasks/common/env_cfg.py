@@ -15,6 +15,9 @@ from isaaclab_sapg.runs.revisions import REVISION
 from isaaclab_sapg.validation import check_range, check_settings
 from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, VideoCameraCfg
 
+from .shaping import ShapingCfg
+from .start_bank_cfg import StartBankCfg
+
 _READ_BY_TASKS = ("ArticulationCfg", "RigidObjectCfg", "ContactSensorCfg", "JointWrenchSensorCfg", "TerrainImporterCfg")
 """Parts of a scene with these types cannot be removed. Scenery can."""
 
@@ -35,6 +38,12 @@ class TaskEnvCfg(DirectRLEnvCfg):
     clip_actions: float = 1.0
     """Bounds on the size of each entry."""
 
+    shaping: ShapingCfg | None = None
+    """Changes the reward that the learner gets."""
+
+    start_bank: StartBankCfg | None = preset(default=None, start_bank=StartBankCfg())
+    """``presets=start_bank`` turns it on. It is for training: ``play`` and ``evaluate`` use the task's own resets."""
+
     video_camera: VideoCameraCfg = VideoCameraCfg()
 
     video_recorders: list[VideoRecorderCfg] = [MIRROR_RECORDER_CFG]
@@ -42,6 +51,10 @@ class TaskEnvCfg(DirectRLEnvCfg):
 
     fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False)
     """Whether the ``cpu`` preset applies only because no GPU was found."""
+
+    def play_mode(self) -> None:
+        super().play_mode()
+        self.start_bank = None
 
     def validate_config(self) -> None:
         if self.revision != REVISION:

@@ -19,14 +19,15 @@ _WARNINGS = {
 class Faults:
     """Counts the environments that diverged and those that overflowed a buffer, and warns of each fault once."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, sees_overflows: bool) -> None:
+        self._names = list(_WARNINGS) if sees_overflows else ["diverged"]
         self._totals = torch.zeros(len(_WARNINGS), dtype=torch.long, device=device)
         self._warned: set[str] = set()
         self._log = self._as_log()
 
     @property
     def counts(self) -> dict[str, torch.Tensor]:
-        return dict(zip(_WARNINGS, self._totals, strict=True))
+        return dict(zip(self._names, self._totals, strict=False))
 
     def add(self, counts: torch.Tensor, on_host: tuple[int, int]) -> dict[str, torch.Tensor]:
         """Take a step's two counts, and the host's copy of them. Return the log's entries."""

@@ -95,6 +95,12 @@ class FrankaEnv(TaskEnv):
         self.extras["episode_metrics"] = {"success_rate": (succeeded & ~diverged).float()}
         return terms, terminated, self.timed_out & ~terminated
 
+    def _episode_state(self) -> list[torch.Tensor]:
+        return [self.actions, self.spot]
+
+    def _has_succeeded(self) -> torch.Tensor:
+        return self.extras["episode_metrics"]["success_rate"] > 0
+
     def _observe(self) -> Observations:
         now = self.measure()
         policy: Group = {

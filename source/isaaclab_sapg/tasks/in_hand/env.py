@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from isaaclab.envs import mdp
 from isaaclab.utils.math import (
+    matrix_from_quat,
     quat_conjugate,
     quat_error_magnitude,
     quat_mul,
@@ -17,6 +18,7 @@ from isaaclab.utils.math import (
 from isaaclab_tasks.core.reorient.utils import randomize_rotation
 
 from isaaclab_sapg.runner.joints import NominalJoints
+from isaaclab_sapg.tasks.common.box_features import cube_attitude, to_surface, turn_to_goal
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, fill, limit_spin, place, set_joints, weighted
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
@@ -26,6 +28,9 @@ from .env_cfg import InHandEnvCfg
 
 _ANGLE_OFFSET = 0.1
 _SENSING_TIPS = [f"robot0_{finger}distal" for finger in ("ff", "mf", "rf", "lf", "th")]
+_LAST_LINKS = "robot0_..distal|.*_link_3"
+_IN_HAND = 0.1
+"""A cube that is this near to its place [m] has not begun to fall."""
 _GOAL_BESIDE_CUBE = (-0.16, -0.04, 0.06)
 """Where videos show the goal [m]."""
 
@@ -61,6 +66,9 @@ class InHandEnv(TaskEnv):
         """From the environment's origin. The position never changes."""
         self.goal_pose[:, 2] -= cfg.place_depth
         self.successes = torch.zeros(self.num_envs, device=self.device)
+        self._last_links = body_ids(self.robot, _LAST_LINKS)
+        self._cube_size = torch.tensor([cfg.scene.object.spawn.size], device=self.device)
+        self._orientation_before = self.goal_pose[:, 3:].clone()
 
     def video_markers(self) -> list[Marker]:
         """Return the goal beside the hand, and patches on the cube that match the goal's."""
@@ -75,6 +83,7 @@ class InHandEnv(TaskEnv):
             value=unscale_transform(targets, self._lower, self._upper)
         )
         limit_spin(self.object, self.cfg.max_object_spin)
+        self._orientation_before[:] = self.object.data.root_link_quat_w.torch
 
     def _describe_actions(self) -> dict[str, Action]:
         lower, upper = (limits[self._motors.cpu()] for limits in NominalJoints(self.robot).position_limits())
@@ -86,12 +95,22 @@ class InHandEnv(TaskEnv):
         distance = (pose[:, :3] - self.goal_pose[:, :3]).norm(dim=1)
         angle = quat_error_magnitude(pose[:, 3:], self.goal_pose[:, 3:])
         succeeded = (angle <= self.cfg.tolerance) & ~diverged
+        has_fallen = distance >= self.cfg.fall_distance
+        if self.cfg.shaping is not None:
+            turn = quat_error_magnitude(self._orientation_before, self.goal_pose[:, 3:]) - angle
+            self.shaping_terms = {"turn": turn * (distance < _IN_HAND), "fall": has_fallen}
         self.successes += succeeded
         self.goal_pose[:, 3:] = torch.where(
             succeeded[:, None], self._draw_rotations(self.num_envs), self.goal_pose[:, 3:]
         )
         self.extras["episode_metrics"] = {"successes": self.successes.clone()}
-        return reward_terms(self.cfg, distance, angle, self.actions), distance >= self.cfg.fall_distance, self.timed_out
+        return reward_terms(self.cfg, distance, angle, self.actions), has_fallen, self.timed_out
+
+    def _episode_state(self) -> list[torch.Tensor]:
+        return [self.actions, self.goal_pose]
+
+    def _has_succeeded(self) -> torch.Tensor:
+        return self.successes > 0
 
     def _observe(self) -> Observations:
         robot, cube = self.robot.data, self.object.data
@@ -111,7 +130,22 @@ class InHandEnv(TaskEnv):
             poses = self._from_origin(robot.body_link_pose_w.torch[:, self._tips])
             policy["fingertip_states"] = torch.cat((poses, robot.body_com_vel_w.torch[:, self._tips]), dim=-1)
             policy["fingertip_wrenches"] = Term(self.unless_fresh(wrenches), 10.0)
-        return {"policy": policy | {"last_action": self.actions}}
+        groups = {"policy": policy | {"last_action": self.actions}}
+        return groups | {"compact": self._compact(policy)} if self.cfg.compact_observations else groups
+
+    def _compact(self, policy: Group) -> Group:
+        """Return the same state without quaternions, forces or the last action."""
+        pose = self.object.data.root_link_pose_w.torch
+        axes = matrix_from_quat(pose[:, 3:])
+        tips = self.robot.data.body_link_pose_w.torch[:, self._last_links, :3] - pose[:, None, :3]
+        return {
+            **{name: policy[name] for name in ("joint_pos_normalized", "joint_vel", "cube_lin_vel", "cube_ang_vel")},
+            "place_to_cube": pose[:, :3] - self.scene.env_origins - self.goal_pose[:, :3],
+            "cube_attitude": cube_attitude(axes),
+            "cube_to_last_links": tips,
+            "last_links_to_surface": to_surface(tips, axes, self._cube_size),
+            **turn_to_goal(pose[:, 3:], self.goal_pose[:, 3:]),
+        }
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

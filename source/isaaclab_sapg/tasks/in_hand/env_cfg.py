@@ -17,6 +17,7 @@ from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limit
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
+from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.validation import check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
@@ -99,12 +100,23 @@ class RewardCfg:
 
 
 @configclass
+class InHandShapingCfg(ShapingCfg):
+    turn: float = 50.0
+    """Per radian by which the cube comes closer to the goal, while it is in the hand."""
+    fall: float = -50.0
+    scales: dict[str, float] = {"distance": 1.0, "rotation": 0.3, "success": 0.25}
+
+
+@configclass
 class InHandEnvCfg(TaskEnvCfg):
     """Turn a cube in the hand to one orientation after another."""
 
     clip_observations: float | None = 5.0
 
     rewards: RewardCfg = RewardCfg()
+    shaping: ShapingCfg | None = sized(None, InHandShapingCfg())
+    compact_observations: bool = sized(False, True)
+    """Whether there is a second group of observations, ``compact``, that a small network learns from sooner."""
     tolerance: float = 0.1
     """The largest angle to the goal that is a success [rad]."""
     fall_distance: float = 0.24

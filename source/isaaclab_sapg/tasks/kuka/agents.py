@@ -18,6 +18,17 @@ _CPU = {
     "epochs": 4,
     "iterations": 2000,
 }
+_AIDED = _CPU | {
+    "groups": ("compact",),
+    "lstm": None,
+    "gamma": 0.98,
+    "lam": 0.9,
+    "init_std": 0.6,
+    "epochs": 3,
+    "minibatches": 8,
+    "value_loss": 1.0,
+    "bounds": 0.005,
+}
 _MUTATED = (
     *(
         "desired_kl",
@@ -38,8 +49,8 @@ def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float =
 
 
 AGENTS = {
-    "Reorient": _agents(0.005, 0.005),
-    "Regrasp": _agents(0.0, 0.0),
+    "Reorient": replace(_agents(0.005, 0.005), cpu=_AIDED),
+    "Regrasp": replace(_agents(0.0, 0.0), cpu=_AIDED),
     "Throw": _agents(0.0, 0.0, temperature=0.1),
     "TwoArmReorient": _agents(0.002, 0.005),
     "TwoArmRegrasp": _agents(0.002, 0.0),

@@ -9,6 +9,7 @@ import torch
 from isaaclab.utils import validate
 from isaaclab.utils.math import random_orientation, sample_uniform
 
+from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.runner.joints import NominalJoints
@@ -18,7 +19,9 @@ from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
 
 from .env_cfg import KukaEnvCfg
+from .grasp import Grasp
 from .objects import object_pool
+from .palm_control import PalmControl
 from .progress import KEYPOINT_SIGNS, NUM_ARM_JOINTS, Progress, ToleranceCurriculum
 
 _GOAL_ABOVE_BUCKET = 0.05
@@ -96,6 +99,10 @@ class KukaEnv(TaskEnv):
         self.last_tolerances = torch.zeros_like(self.progress.tolerance)
         """The tolerance at which each of those episodes began [m]."""
         self._observed_reward = torch.zeros(count, device=device)
+        self.palm_control = cfg.palm_control and PalmControl(cfg.palm_control, self.robot, self.step_dt)
+        self._grasp = Grasp(self) if cfg.compact_observations or cfg.shaping else None
+        self._potentials: dict[str, torch.Tensor] = {}
+        """Of the state that was last observed."""
 
     @property
     def scored_tolerance(self) -> torch.Tensor:
@@ -154,6 +161,8 @@ class KukaEnv(TaskEnv):
         return torch.stack([getattr(robot.data, field).torch[:, links] for robot, links in pairs], dim=1)
 
     def _command(self, actions: torch.Tensor) -> None:
+        if self.palm_control is not None:
+            actions = self._actions_towards(self.palm_control.joint_targets(actions)[:, None])
         actions, arm = actions.view_as(self.joint_targets), slice(NUM_ARM_JOINTS)
         targets = self._middle.addcmul(actions, self._half_range)
         if self.cfg.arm_speed is not None:
@@ -169,7 +178,16 @@ class KukaEnv(TaskEnv):
         self.object.permanent_wrench_composer.set_forces_and_torques_index(forces=self.push[:, None])
         limit_spin(self.object, self.cfg.max_object_spin)
 
+    def _actions_towards(self, targets: torch.Tensor) -> torch.Tensor:
+        """Return the task's own actions that bring the joints' targets nearest to these."""
+        actions, arm = (targets - self._middle) / self._half_range, slice(NUM_ARM_JOINTS)
+        if self.cfg.arm_speed is not None:
+            actions[..., arm] = (targets - self.joint_targets)[..., arm] / (self.cfg.arm_speed * self.step_dt)
+        return actions.clamp(-self.cfg.clip_actions, self.cfg.clip_actions)
+
     def _describe_actions(self) -> dict[str, Action]:
+        if self.palm_control is not None:
+            return self.palm_control.describe()
         actions, speed = {}, self.cfg.arm_speed
         for prefix, robot in zip(("", "second_robot/"), self.robots, strict=False):
             lowest, highest = NominalJoints(robot).position_limits()
@@ -191,6 +209,9 @@ class KukaEnv(TaskEnv):
             self._joints("joint_vel"),
             self.curriculum.tolerance,
         )
+        if self._grasp is not None and cfg.shaping is not None:
+            self._grasp.measure()
+            self.shaping_terms = {name: x - self._potentials[name] for name, x in self._grasp.potentials().items()}
         successes = self.progress.successes.clone()
         self.extras["episode_metrics"] = {"successes": successes, "lifted": self.progress.has_lifted.float()}
         self.extras["fitness"] = successes
@@ -218,8 +239,24 @@ class KukaEnv(TaskEnv):
 
     def _get_rewards(self) -> torch.Tensor:
         reward = super()._get_rewards()
-        torch.mul(reward, 0.01, out=self._observed_reward)
+        torch.mul(task_rewards(reward, self.extras), 0.01, out=self._observed_reward)
         return reward
+
+    def _episode_state(self) -> list[torch.Tensor]:
+        state = [self.actions, self.joint_targets, self.goal_pose, self.progress.lifted]
+        return state if self.palm_control is None else [*state, self.palm_control.state]
+
+    def _start_kinds(self) -> torch.Tensor:
+        return self.object_size
+
+    def _start_values(self) -> torch.Tensor:
+        """The hand must be at the box. Then the higher the better, and once it is lifted, the nearer to the goal."""
+        now = self.measure()
+        values = torch.where(self.progress.lifted, 5 - now.goal_distance, now.object_pose[:, 2])
+        return values.masked_fill(now.finger_distances.topk(2, largest=False).values[:, 1] > 0.1, -torch.inf)
+
+    def _has_succeeded(self) -> torch.Tensor:
+        return self.progress.successes > 0
 
     def _observe(self) -> Observations:
         now = self.measure()
@@ -243,7 +280,16 @@ class KukaEnv(TaskEnv):
             "log_successes": torch.log1p(self.progress.successes),
             "last_reward": self._observed_reward,
         }
-        return {"policy": policy}
+        if self._grasp is None:
+            return {"policy": policy}
+        self._grasp.measure()
+        self._potentials = self._grasp.potentials()
+        compact = self._grasp.observe() | {
+            "joint_pos_normalized": policy["joint_pos_normalized"],
+            "time_left": ((self.max_episode_length - self.episode_length_buf) / 100).clamp(max=1),
+            "commands": self.joint_targets if self.palm_control is None else self.palm_control.state,
+        }
+        return {"policy": policy, "compact": compact} if self.cfg.compact_observations else {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
@@ -260,6 +306,8 @@ class KukaEnv(TaskEnv):
         self.push_probability[env_ids] = sample_uniform(least, most, (len(env_ids), 1), self.device).exp()
         self.progress.reset(env_ids)
         fill(env_ids, 0, self._observed_reward)
+        if self.palm_control is not None:
+            fill(env_ids, 0, self.palm_control.state)
 
     def _put_object_on_table(self, env_ids: torch.Tensor) -> None:
         count = len(env_ids)

@@ -11,11 +11,12 @@ from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
 from isaaclab_sapg.tasks.common.scene_cfg import simulation
+from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.validation import check_choice, check_range, check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 from .objects import FAMILIES
-from .rules_cfg import CurriculumCfg, GoalCfg, RandomForceCfg, ResetCfg, RewardCfg
+from .rules_cfg import CurriculumCfg, GoalCfg, KukaShapingCfg, PalmControlCfg, RandomForceCfg, ResetCfg, RewardCfg
 from .scene_cfg import KukaSceneCfg, ObstacleSceneCfg, ThrowSceneCfg, TwoArmSceneCfg
 
 _LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=384), "env_spacing": 2.5}
@@ -52,6 +53,10 @@ class KukaEnvCfg(TaskEnvCfg):
     """Which of ``cube``, ``small``, ``big`` and ``sticks`` make up the pool of shapes."""
     arm_speed: float | None = 10.0
     """How fast a full action moves an arm joint's target [rad/s]. With None, actions are absolute targets."""
+    palm_control: PalmControlCfg | None = None
+    """If set, actions move the palm and close the hand, in place of moving each joint."""
+    compact_observations: bool = False
+    """Whether there is a second group of observations, ``compact``, that a small network learns from sooner."""
     reach_after_lift: bool = False
     """Whether the reach reward goes on once the object is lifted."""
     lift_height: float = 0.1
@@ -79,6 +84,12 @@ class KukaEnvCfg(TaskEnvCfg):
         check_settings("env", self, "curriculum.required_successes random_force.scale", least=0)
         check_settings("env", self, "reset.object_position_noise reset.joint_velocity_noise", least=0)
         check_settings("env", self, "curriculum.initial_tolerance", least=self.curriculum.final_tolerance)
+        if self.palm_control is not None:
+            check_settings("env.palm_control", self.palm_control, "speed turn_speed grip_speed", above=0)
+            check_settings("env.palm_control", self.palm_control, "smoothing", least=0, most=0.99)
+        for key in ("palm_control", "compact_observations", "shaping"):
+            if isinstance(self.scene, TwoArmSceneCfg) and getattr(self, key):
+                raise ValueError(f"env.{key} is for the tasks with one arm. Leave it out.")
         for lower, upper in zip(self.goal.lower, self.goal.upper, strict=True):
             check_range("env.goal.upper", upper, least=lower)
         base, per_keypoint = (160, 9) if isinstance(self.scene, TwoArmSceneCfg) else (93, 6)
@@ -89,14 +100,23 @@ class KukaEnvCfg(TaskEnvCfg):
 
 
 @configclass
-class ReorientEnvCfg(KukaEnvCfg):
+class AidedKukaEnvCfg(KukaEnvCfg):
+    """With ``presets=cpu``, the learner gets the aids that let it score within hours."""
+
+    palm_control: PalmControlCfg | None = sized(None, PalmControlCfg())
+    compact_observations: bool = sized(False, True)
+    shaping: ShapingCfg | None = sized(None, KukaShapingCfg())
+
+
+@configclass
+class ReorientEnvCfg(AidedKukaEnvCfg):
     """The goals are poses."""
 
     max_fingertip_distance: float | None = 1.5
 
 
 @configclass
-class RegraspEnvCfg(KukaEnvCfg):
+class RegraspEnvCfg(AidedKukaEnvCfg):
     """Hold the box at a point for half a second. It is then put back on the table."""
 
     episode_length_s: float = 400 / 60

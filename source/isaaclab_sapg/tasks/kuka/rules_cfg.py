@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from isaaclab.utils import configclass
 
+from isaaclab_sapg.tasks.common.shaping import ShapingCfg
+
 
 @configclass
 class RewardCfg:
@@ -86,3 +88,36 @@ class ResetCfg:
     """How far joints move from the default pose towards a uniformly random one."""
     joint_velocity_noise: float = 0.5
     """Half-width [rad/s]."""
+
+
+@configclass
+class PalmControlCfg:
+    """What a full action does."""
+
+    speed: float = 0.7
+    """Of the palm, along each of the world's axes [m/s]."""
+    turn_speed: float = 3.0
+    """Of the palm, about each of them [rad/s]."""
+    smoothing: float = 0.7
+    """The share of the palm's last velocity that is kept in each step."""
+    grip_speed: float = 8.0
+    """The hand closes in 1 / this [s]."""
+    finger_range: float = 0.4
+    """How far a finger joint's target moves from where the grip puts it [rad]."""
+
+
+@configclass
+class KukaShapingCfg(ShapingCfg):
+    """A step earns the weight for each metre or radian of progress, and loses it for going back."""
+
+    approach: float = 50.0
+    """Of the hand to the box."""
+    touch: float = 50.0
+    """Of the thumb's and the fingers' pads to its surface."""
+    raising: float = 200.0
+    """Of a held box, up to 10 cm above the table."""
+    carry: float = 60.0
+    """Of a held box in the air to the goal's position."""
+    turn: float = 12.0
+    """The same, to the goal's orientation."""
+    scales: dict[str, float] = {"reach": 0.0, "lift": 0.0, "lift_bonus": 0.0, "progress": 0.0, "goal": 0.05}

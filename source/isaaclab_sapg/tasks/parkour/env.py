@@ -144,6 +144,15 @@ class ParkourEnv(TaskEnv):
         self.extras["fitness"] = share
         self.extras["log"]["Curriculum/terrain_level"] = levels.mean()
 
+    def _episode_state(self) -> list[torch.Tensor]:
+        return [self.actions, self.commanded_speed, self.waypoint, self._before.transpose(0, 1)]
+
+    def _start_kinds(self) -> torch.Tensor:
+        return torch.stack((self.terrain.terrain_types, self.terrain.terrain_levels), dim=1)
+
+    def _start_values(self) -> torch.Tensor:
+        return (self.robot.data.root_link_pos_w.torch - self.scene.env_origins)[:, :2].norm(dim=1)
+
     def _observe(self) -> Observations:
         data, zeros = self.robot.data, torch.zeros_like(self._heading_errors)
         position, heading = data.root_link_pos_w.torch[:, None], data.heading_w.torch[:, None]
