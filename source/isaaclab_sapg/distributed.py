@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from .validation import InputError
+from .validation import RUN_ERRORS, InputError
 
 T = TypeVar("T")
 
@@ -30,16 +30,21 @@ def join(device: str) -> None:
 
 @contextmanager
 def joined(device: str) -> Iterator[None]:
-    """Be in the group for a while. After a failure it stays open, because closing it could wait for a dead rank."""
+    """Be in the group for a while.
+
+    Under NCCL, closing the group waits for the other ranks. An error or Ctrl-C may have hit this rank alone, so the
+    group then stays open: the process exits, and torchrun ends the others. Closing gloo's waits for nobody.
+    """
     join(device)
-    has_failed = False
+    all_leave = False
     try:
         yield
-    except Exception as error:
-        has_failed = not isinstance(error, InputError)
+        all_leave = True
+    except SystemExit as stop:
+        all_leave = stop.code == os.EX_TEMPFAIL  # The ranks agreed to save and stop.
         raise
     finally:
-        if dist.is_initialized() and not has_failed:
+        if dist.is_initialized() and (all_leave or dist.get_backend() == "gloo"):
             dist.destroy_process_group()
 
 
@@ -82,14 +87,14 @@ def copy_from_first(module: torch.nn.Module) -> None:
 
 
 def on_first(function: Callable[[], T]) -> T:
-    """Call ``function`` on rank 0 only. All ranks return its result, or raise its :class:`InputError`."""
+    """Call ``function`` on rank 0 only. All ranks return its result, or raise the error that explains its failure."""
     if not dist.is_initialized():
         return function()
     outcome: list[Any] = [None, None]
     if rank() == 0:
         try:
             outcome[0] = function()
-        except InputError as error:
+        except (InputError, *RUN_ERRORS) as error:
             outcome[1] = error
     dist.broadcast_object_list(outcome, src=0)
     if outcome[1] is not None:

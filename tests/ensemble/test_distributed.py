@@ -2,14 +2,18 @@
 
 import os
 import signal
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 import torch.distributed as dist
+from torch.testing._internal.distributed.fake_pg import FakeStore
 
+from isaaclab_sapg import distributed
 from isaaclab_sapg.ensemble.update.relabelling import shift_advantages
+from isaaclab_sapg.validation import InputError, SaveError
 from tests.support.logs import logged
 from tests.support.processes import finish, start
 from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, collect, make_runner, minibatches, plain, ppo_cfg
@@ -26,6 +30,10 @@ class RiggedEnv(ToyEnv):
         *outcome, extras = super().step(actions)
         fitness = ([0.0, 0, 9, 1, 9, 9], [0.0, 9, 0, 1, 9, 9])[dist.get_rank()]
         return *outcome, {**extras, "fitness": torch.tensor(fitness)[self.policy_ids]}
+
+
+def fill_the_disk():
+    raise SaveError("The disk is full.")
 
 
 def scenarios(folder, rank):
@@ -74,6 +82,9 @@ def scenarios(folder, rank):
 
     with pytest.raises(ValueError, match=r"same number of environments, not \[24, 25\]"):
         make_runner(env=ToyEnv(24 + rank)).learn(1)
+
+    with pytest.raises(SaveError, match="disk is full"):
+        distributed.on_first(fill_the_disk)
 
     events = {20: partial(signal.raise_signal, signal.SIGUSR1)} if rank == 1 else {}
     runner = make_runner(env=ScriptedEnv(events, seed=rank), seed=rank, log_dir=folder / "signalled")
@@ -144,6 +155,23 @@ def test_a_signal_to_one_rank_stops_both_and_each_gets_its_state_back(ranks, fol
 
 def test_a_dead_rank_fails_the_other(ranks):
     assert "by peer" in ranks[0]["last_words"]
+
+
+@pytest.mark.parametrize(
+    ("error", "is_closed"),
+    [(None, True), (SystemExit(75), True), (InputError(), False), (KeyboardInterrupt(), False), (SystemExit(1), False)],
+)
+def test_a_rank_closes_the_group_only_if_the_others_do_too(error, is_closed):
+    """Closing NCCL's group waits for them. PyTorch's fake backend stands in for it, because NCCL needs two GPUs."""
+    dist.init_process_group("fake", store=FakeStore(), world_size=2, rank=0)
+    try:
+        with suppress(InputError, KeyboardInterrupt, SystemExit), distributed.joined("cpu"):
+            if error:
+                raise error
+        assert dist.is_initialized() != is_closed
+    finally:
+        if dist.is_initialized():
+            dist.destroy_process_group()
 
 
 def test_the_ranks_agree_on_pbts_learners_and_rounds(ranks):
