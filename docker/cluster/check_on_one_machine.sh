@@ -31,7 +31,6 @@ wait_for() {
 }
 
 write_site() {
-    cat "$cluster/site.sh"
     printf 'IMAGE=%q SNAPSHOTS=%q CACHE=%q\n' "$folder/image" "$work/100% jobs" "$folder/cache"
     echo "GPUS_PER_NODE=0 CPUS_PER_NODE=2 MEMORY=4000M TIME_LIMIT=30 APPTAINER_OPTIONS=(--no-privs) $*"
 } >"$SAPG_SITE"

@@ -10,9 +10,12 @@ fail() {
     exit 2
 }
 
-[[ -f $site && -d $root/source ]] || fail "There is no site file $site, or this is not a whole clone."
-# shellcheck source=docker/cluster/site.sh
-source "$site"
+[[ -d $root/source ]] || fail "$root is not a whole clone."
+[[ -f $site || -z ${SAPG_SITE:-} ]] || fail "SAPG_SITE names $site, and there is no such file."
+# shellcheck source=docker/cluster/defaults.sh
+source "$cluster/defaults.sh"
+# shellcheck source=/dev/null
+[[ ! -f $site ]] || source "$site"
 for setting in IMAGE SNAPSHOTS CACHE; do
     [[ ${!setting:-} == /* ]] || fail "$setting in $site must be an absolute path."
 done

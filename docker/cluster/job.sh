@@ -4,7 +4,7 @@
 set -euo pipefail
 
 snapshot=$1
-# shellcheck source=docker/cluster/site.sh
+# shellcheck source=docker/cluster/defaults.sh
 source "$snapshot/site.sh"
 mapfile -d '' arguments <"$snapshot/runs/$SLURM_ARRAY_TASK_ID"
 run=${arguments[0]}
@@ -37,6 +37,7 @@ exec_python() {
     fi
     # Under --cleanenv and --containall, only variables with this prefix get in.
     [[ ! -v CUDA_VISIBLE_DEVICES ]] || export APPTAINERENV_CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES
+    [[ ! -v WANDB_API_KEY ]] || export APPTAINERENV_WANDB_API_KEY=$WANDB_API_KEY
     export APPTAINERENV_PYTHONPATH=/code/source
     for folder in "${!EXTRA_CODE[@]}"; do
         APPTAINERENV_PYTHONPATH+=:/code/extra/$folder
@@ -84,22 +85,26 @@ signal_first_rank() {
     return 1
 }
 
-forwarded=''
-while kill -0 "$child" 2>/dev/null; do
+# A run that has saved may still hang on its way out, for example in a logging service. That must not end the chain.
+forwarded='' seconds_since_save=0
+while kill -0 "$child" 2>/dev/null && ((seconds_since_save < SHUTDOWN_SECONDS)); do
     if [[ -n $warned$cancelled && -z $forwarded ]] && signal_first_rank; then
         forwarded=yes
     fi
     sleep 1 || true
+    [[ ! -f $run/stopped ]] || ((++seconds_since_save))
 done
-status=0
-wait "$child" || status=$?
 
+status=0
 if [[ -f $run/stopped ]]; then # torchrun exits 1 whatever its ranks' status was.
     status=75
+    kill -KILL "$child" 2>/dev/null || true
     if [[ -z $cancelled ]]; then
         echo "[job] The run saved and stopped. Requeueing."
         scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
     fi
+else
+    wait "$child" || status=$?
 fi
 echo "[job] Exit status $status"
 exit "$status"

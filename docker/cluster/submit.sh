@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Submits training to Slurm, with the settings of site.sh and a copy of the code as it is now.
+# Submits training to Slurm, with the settings of defaults.sh and site.sh, and a copy of the code as it is now.
 #
 #   docker/cluster/submit.sh RUN_DIR --task Isaac-SAPG-Reorient [more arguments of train]
 #   docker/cluster/submit.sh --runs FOLDER
@@ -13,7 +13,7 @@ source "$(dirname "$(readlink -f "$0")")/common.sh"
 [[ $# -ge 2 && ($1 != -* || $1 == --runs) ]] || fail "Usage: $0 RUN_DIR --task TASK [more arguments of train]"
 command -v sbatch >/dev/null || fail "sbatch is not here. Run this on a login node."
 [[ -e $IMAGE ]] || fail "There is no image $IMAGE. Run build_image.sh, or change IMAGE in $site."
-for setting in NODES RANKS_PER_NODE CPUS_PER_NODE WARNING_SECONDS; do
+for setting in NODES RANKS_PER_NODE CPUS_PER_NODE WARNING_SECONDS SHUTDOWN_SECONDS; do
     [[ ${!setting:-} =~ ^[1-9][0-9]*$ ]] || fail "$setting in $site must be a whole number of at least 1."
 done
 [[ ${GPUS_PER_NODE:-} == 0 || ${GPUS_PER_NODE:-} == "$RANKS_PER_NODE" ]] ||
@@ -53,7 +53,8 @@ fi
 ((${#folders[@]})) || exit 0
 
 cp -R "$root/source" "$root/scripts" "$cluster/job.sh" "$snapshot"
-cp "$site" "$snapshot/site.sh"
+cp "$cluster/defaults.sh" "$snapshot/site.sh" # Only its owner can open the snapshot, so the site file may hold a key.
+[[ ! -f $site ]] || cat "$site" >>"$snapshot/site.sh"
 for index in "${!EXTRA_CODE[@]}"; do
     cp -RH "${EXTRA_CODE[index]}" "$snapshot/extra/$index"
 done
@@ -67,6 +68,7 @@ options=(
 job=$(sbatch --parsable "${options[@]}" "${SBATCH_OPTIONS[@]}" "$snapshot/job.sh" "$snapshot")
 trap - EXIT
 for index in "${!folders[@]}"; do
-    echo "${job%%;*}_$index" >"${folders[index]}/slurm_job"
+    echo "${job%%;*}_$index" >"${folders[index]}/.slurm_job"
+    mv "${folders[index]}/.slurm_job" "${folders[index]}/slurm_job"
     echo "Job ${job%%;*}_$index writes to ${folders[index]}/train.log"
 done
