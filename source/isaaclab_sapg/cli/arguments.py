@@ -6,6 +6,8 @@ import argparse
 from typing import NoReturn
 
 from isaaclab_sapg.validation import MAX_COUNT, InputError, as_type, check_range, suggest
+from isaaclab_sapg.runs.credentials import check_no_credentials
+from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
 
 _USAGE = "[options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]"
 
@@ -30,6 +32,7 @@ class Parser(argparse.ArgumentParser):
                 raise InputError(f"There is no flag {flag}. {suggest(flag, self._option_string_actions)}")
             if "=" not in word:
                 raise InputError(f"Unexpected argument '{word}'. An override is one word, such as agent.seed=1.")
+        check_no_credentials(rest)
         args.overrides = rest
         return args
 

@@ -24,6 +24,7 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.distributed import world_size
 from isaaclab_sapg.physics.physx import prepare_physx
+from isaaclab_sapg.runs.credentials import without_credentials
 from isaaclab_sapg.validation import RUN_ERRORS, InputError, check_range
 from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, MIRROR_SOURCE
 
@@ -116,9 +117,9 @@ def _explaining_remote_assets(task: str) -> Iterator[None]:
         if address is None or not re.search(r"\.(usd[acz]?|pt|mdl|hdr|urdf)\b", address[0]):
             raise
         raise InputError(
-            f"{task} needs {address[0].rstrip('.')}, which cannot be fetched. Isaac Lab's own tasks download their"
-            " assets: connect this machine, or override the asset's usd_path with a local copy. The Isaac-SAPG tasks"
-            " need no network."
+            f"{task} needs {without_credentials(address[0].rstrip('.'))}, which cannot be fetched. Isaac Lab's own"
+            " tasks download their assets: connect this machine, or override the asset's usd_path with a local copy."
+            " The Isaac-SAPG tasks need no network."
         ) from error
 
 

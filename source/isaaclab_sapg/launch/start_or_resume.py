@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from isaaclab.utils import to_dict
 from isaaclab_rl.entrypoints.common import dump_train_configs, write_run_manifest
 
 from isaaclab_sapg import distributed
@@ -25,6 +26,7 @@ from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runner.resume import check_same_batch
 from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.runs.checkpoints import read_newest
+from isaaclab_sapg.runs.credentials import without_credentials
 from isaaclab_sapg.runs.description import read_origin, read_settings
 from isaaclab_sapg.runs.folder import (
     BEST,
@@ -194,7 +196,7 @@ def _describe(folder: Path, experiment: Experiment, flags: dict[str, Any]) -> No
     (folder / "params").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         write_run_manifest(scratch, library="rsl_rl", task=experiment.task, metadata=origin)
-        dump_train_configs(scratch, experiment.env_cfg, experiment.train_cfg)
+        dump_train_configs(scratch, *without_credentials((to_dict(experiment.env_cfg), experiment.train_cfg)))
         for file in filter(Path.is_file, Path(scratch).rglob("*")):
             write_atomically(folder / file.relative_to(scratch), file.read_bytes())
 

@@ -14,6 +14,8 @@ from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
+from .credentials import without_credentials
+
 MANIFEST = "run.json"
 """Isaac Lab's description of a run. The algorithm and the overrides go in its ``metadata``."""
 
@@ -62,7 +64,7 @@ def read_settings(run: Path) -> dict[str, Any]:
         settings["env"].setdefault("revision", 1)
     if "num_policies" in settings.get("agent", {}).get("algorithm", {}):
         settings["agent"]["algorithm"] = completed(flattened(settings["agent"]["algorithm"]))
-    return flattened(settings)
+    return without_credentials(flattened(settings))
 
 
 def read_origin(run: Path) -> Origin | None:
