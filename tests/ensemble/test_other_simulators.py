@@ -1,7 +1,5 @@
 """Environments, configs and checkouts that stock rsl_rl trains with, and clear errors for those that it does not."""
 
-import subprocess
-
 import numpy as np
 import onnxruntime
 import pytest
@@ -16,6 +14,7 @@ from isaaclab_sapg.runner.logger import wandb_names
 from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.validation import InputError, TooLargeError
 from tests.support.logs import logged
+from tests.support.repository import with_a_key
 from tests.support.toy import ToyEnv, make_runner, plain, ppo_cfg, weights
 
 
@@ -66,11 +65,8 @@ def test_episodes_that_are_cut_between_two_calls_are_not_logged_as_whole(runner_
 
 
 def test_no_log_stops_a_run(tmp_path, capsys):
-    note = tmp_path / "note.txt"
-    note.write_text("a\n")
-    for command in ("init -q", "add .", "-c user.name=test -c user.email=test@example.com commit -qm a"):
-        subprocess.run(["git", *command.split()], cwd=tmp_path, check=True)
-    note.write_bytes("é\n".encode("latin-1"))
+    note = with_a_key(tmp_path / "project")
+    (note.parent / ".git/index").write_text("damaged")
     env = ToyEnv()
     env.extras["log"] = {"stage": "lifting", "grid": torch.ones(2, 2), "Task/speed": np.float32(3)}
     runner = make_runner(env=env, log_dir=tmp_path / "run")

@@ -11,10 +11,13 @@ import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
+from isaaclab_sapg import to_ensemble
+from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.runs.folder import locked
 from tests.support.logs import logged, logged_steps
 from tests.support.processes import finish, start
 from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, make_runner, plain, ppo_cfg
+from tests.support.variants import variant_cfg
 
 STEPS = 8
 
@@ -246,6 +249,29 @@ def test_a_new_run_keeps_its_own_fixed_rate_and_optimiser(tmp_path):
         runner.load(tmp_path / "model_0.pt")
         assert runner.alg.learning_rate == 0.5**10
         runner.learn(1)
+
+
+@pytest.mark.parametrize("algo", ["sapg", "stock"])
+@pytest.mark.parametrize("has_rnd_means", [True, False])
+def test_with_rnd_a_resumed_run_has_its_curves_before_an_episode_ends(algo, has_rnd_means, tmp_path, capsys):
+    def train(length, iterations):
+        cfg, env = variant_cfg("rnd"), ToyEnv(length=length, fall_rate=0)
+        runner = Runner(env, cfg if algo == "stock" else to_ensemble(cfg, algo), tmp_path)
+        runner.resume()
+        runner.learn(iterations)
+
+    train(length=5, iterations=1)
+    if not has_rnd_means:  # As in format 2.
+        checkpoint = torch.load(tmp_path / "model_0.pt")
+        for key in ("extrinsic_returns", "intrinsic_returns"):
+            checkpoint["resume"]["log"].pop(key, None)
+        torch.save(checkpoint, tmp_path / "model_0.pt")
+    train(length=100, iterations=2)
+    assert "could not be logged" not in capsys.readouterr().out
+    assert logged_steps(tmp_path, "Policies_return/001") == [0, 1, 2] * (algo == "sapg")
+    for tag in ("Rnd/mean_extrinsic_reward", "Rnd/mean_intrinsic_reward", "Train/mean_reward"):
+        (_, before), *later = logged(tmp_path, tag)
+        assert later == [(1, before), (2, before)] * has_rnd_means
 
 
 @pytest.mark.integration

@@ -8,6 +8,7 @@ import errno
 import io
 import math
 import re
+import signal
 from collections import deque
 from collections.abc import Iterator
 from numbers import Real
@@ -22,13 +23,26 @@ from torch.utils.tensorboard import SummaryWriter
 
 from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.metrics.report import Report
-from isaaclab_sapg.runs.folder import mark_logs
+from isaaclab_sapg.runs.folder import STOP_MARKER, mark_logs
 
+from . import signals
+from .commits import record_commit
 from .console import Console
 
 _WANDB_WRITER = "isaaclab_sapg.runner.wandb_writer:ResumingWandbWriter"
 _WANDB_NAMES = ("WandbLogWriter", _WANDB_WRITER, "isaaclab_sapg.ensemble.wandb_writer:ResumingWandbWriter")
 """The last is in configs that a runner of version 0.1 wrote into."""
+
+_WANDB_KILLED = 255
+"""The exit code by which W&B knows Ctrl-C."""
+
+_BUFFERS = {
+    "returns": ("rewbuffer", "cur_reward_sum"),
+    "lengths": ("lenbuffer", "cur_episode_length"),
+    "extrinsic_returns": ("erewbuffer", "cur_ereward_sum"),
+    "intrinsic_returns": ("irewbuffer", "cur_ireward_sum"),
+}
+"""A checkpoint's key, and rsl_rl's names for the last episodes and the running ones. Only RND has the last two."""
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
 
@@ -39,6 +53,7 @@ _POLICIES_PER_ITERATION = 8
 class EnsembleLogger(Logger):
     """Writes everything that rsl_rl's logger does."""
 
+    writer: Any
     ep_extras: list[dict[str, Any]]
     rewbuffer: deque[float]
     lenbuffer: deque[float]
@@ -48,10 +63,12 @@ class EnsembleLogger(Logger):
         self.device = kwargs["device"]
         self._waiting: list[tuple[torch.Tensor, dict[str, Any]]] = []
         self._alg = alg
+        self._buffers = {key: names for key, names in _BUFFERS.items() if hasattr(self, names[0])}
         self._unlogged = set[str]()
         steps = self.cfg["num_steps_per_env"] * self.num_envs * self.gpu_world_size
         self._console = Console(self.cfg.get("console", "line"), steps)
         self._wandb_id: str | None = None
+        self._is_under_way = False
         self._steps_to_settle = 0
         self._in_first_episode = torch.ones(self.num_envs, dtype=torch.bool)
 
@@ -63,15 +80,28 @@ class EnsembleLogger(Logger):
             names = wandb_names(Path(self.log_dir or ""), self.cfg.get("run_name"))
             self.cfg["logger"] = choice | {"class_name": _WANDB_WRITER, "run_id": self._wandb_id, **names}
         kept = copy.copy(self.cfg.get("logger", "tensorboard"))
-        super().init_logging_writer()
+        self.writer = None
+        # A new run fails at once on a wrong setting. One that is under way goes on without its logging service.
+        with self._never_fatal("The run's start") if self._is_under_way else contextlib.nullcontext():
+            super().init_logging_writer()
+        if self.writer is None and self._is_under_way:
+            self.cfg["logger"] = "tensorboard"
+            super().init_logging_writer()
         self.cfg["logger"] = kept  # rsl_rl 5.4 takes the class's name out of it, and knows W&B by that name alone.
-        if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run"):
-            self._wandb_id, self.logger_type = self.writer.run.id, "WandbLogWriter"
+        self._is_under_way = True
+        if isinstance(self.writer, WandbLogWriter) and hasattr(self.writer, "run_id"):
+            self._wandb_id, self.logger_type = self.writer.run_id, "WandbLogWriter"
 
-    def stop_logging_writer(self) -> None:
-        if isinstance(self.writer, SummaryWriter):
-            self.writer.close()
-        super().stop_logging_writer()
+    def stop_logging_writer(self, has_crashed: bool = False) -> None:
+        """Close the logs. W&B also learns whether the run crashed, was stopped by a signal or has finished."""
+        if hasattr(self.writer, "exit_code"):
+            self.writer.exit_code = self._exit_code(has_crashed)
+        try:
+            if isinstance(self.writer, SummaryWriter):
+                self.writer.close()
+        finally:
+            with self._never_fatal("The run's end"):
+                super().stop_logging_writer()
 
     def state_dict(self) -> dict[str, Any]:
         """Flush the logs, and return what is needed to continue them from this point."""
@@ -79,8 +109,7 @@ class EnsembleLogger(Logger):
             self.writer.flush()
         return {
             "seconds": self.tot_time,
-            "returns": list(self.rewbuffer),
-            "lengths": list(self.lenbuffer),
+            **{key: list(getattr(self, last)) for key, (last, _) in self._buffers.items()},
             "wandb_id": self._wandb_id,
             "event_files": {} if self.log_dir is None else mark_logs(Path(self.log_dir)),
         }
@@ -88,16 +117,20 @@ class EnsembleLogger(Logger):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Continue from :meth:`state_dict`."""
         self.tot_time, self.tot_timesteps, self._wandb_id = state["seconds"], self._alg.env_steps, state["wandb_id"]
-        self.rewbuffer.extend(state["returns"])
-        self.lenbuffer.extend(state["lengths"])
+        self._is_under_way = True
+        # rsl_rl averages all of them once the first has an entry, and some checkpoints lack RND's.
+        is_complete = self._buffers.keys() <= state.keys()
+        for key, (last, _) in self._buffers.items():
+            getattr(self, last).clear()
+            getattr(self, last).extend(state[key] if is_complete else ())
 
     def hold_means(self, max_episode_length: int) -> None:
         """Keep the mean return and length until the running episodes, which were just cut or restarted, have ended."""
         self._catch_up()
         self._steps_to_settle = max_episode_length - 1
         self._in_first_episode = torch.ones_like(self._in_first_episode)
-        for name in ("cur_reward_sum", "cur_episode_length"):
-            setattr(self, name, torch.zeros(self.num_envs))
+        for _, running in self._buffers.values():
+            setattr(self, running, torch.zeros(self.num_envs))
 
     def process_env_step(
         self, rewards: torch.Tensor, dones: torch.Tensor, extras: Any, intrinsic_rewards: torch.Tensor | None = None
@@ -119,9 +152,9 @@ class EnsembleLogger(Logger):
             super().process_env_step(rewards, dones, *rest)
             return
         # The first episodes to end after a restart are partial or unusually short, so the old means stand.
-        before = self.rewbuffer.copy(), self.lenbuffer.copy()
+        before = {last: getattr(self, last).copy() for last, _ in self._buffers.values()}
         super().process_env_step(rewards, dones, *rest)
-        self.rewbuffer, self.lenbuffer = before
+        vars(self).update(before)
         self._in_first_episode = self._in_first_episode & (dones.view(-1) == 0)
         self._steps_to_settle = self._steps_to_settle - 1 if self._in_first_episode.any() else 0
 
@@ -133,6 +166,7 @@ class EnsembleLogger(Logger):
         self.ep_extras = [{key: x for key, x in log.items() if self._is_number(key, x)} for log in self.ep_extras]
         with self._never_fatal("The curves"), contextlib.redirect_stdout(io.StringIO()) as table:
             super().log(it, start_it, total_it, collect_time, learn_time, **kwargs)
+        with self._never_fatal("The policies' curves"):
             self._write_details(report, it)
         self.ep_extras.clear()
         seconds, noise = collect_time + learn_time, kwargs["action_std"].mean().item()
@@ -142,10 +176,21 @@ class EnsembleLogger(Logger):
         with self._never_fatal("The checkpoint's upload"):
             super().save_model(path, it)
 
+    def _exit_code(self, has_crashed: bool) -> int:
+        if not has_crashed and not Path(self.log_dir, STOP_MARKER).exists():
+            return 0
+        if signals.pending() == signal.SIGINT:
+            return _WANDB_KILLED
+        return 1 if has_crashed else signals.STOPPED
+
     def _store_code_state(self) -> list[str]:
-        with self._never_fatal("The git diff"):
-            return super()._store_code_state()
-        return []
+        """rsl_rl would store and upload each repository's diff, which can hold a key."""
+        files: list[str] = []
+        if self.log_dir is not None and not self.disable_logs:
+            for path in self.git_status_repos:
+                with self._never_fatal("The git commit"):
+                    files += map(str, record_commit(path, Path(self.log_dir, "git")))
+        return files
 
     @contextlib.contextmanager
     def _never_fatal(self, what: str) -> Iterator[None]:

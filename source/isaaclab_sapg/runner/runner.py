@@ -250,11 +250,13 @@ class Runner(OnPolicyRunner):
             with explaining_write_errors(self._folder):
                 keeper = Keeper(self.alg, self.env, self._history, self.cfg.get("keep_last"))
                 self.logger.init_logging_writer()
+            has_crashed = True
             try:
                 yield keeper
+                has_crashed = False
             finally:
                 with suppress(OSError):  # A writer that met a full disk fails again, and that is reported already.
-                    self.logger.stop_logging_writer()
+                    self.logger.stop_logging_writer(has_crashed)
             (self._folder / PID).unlink(missing_ok=True)
 
     def _checkpoint(self, rank_states: list[dict[str, Any]] | None) -> dict[str, Any]:
