@@ -14,8 +14,8 @@ from isaaclab_sapg.allocation import explaining_lack_of_memory
 from isaaclab_sapg.distributed import world_size
 from isaaclab_sapg.ensemble.config.classes import as_plain
 from isaaclab_sapg.ensemble.learner import Learner
-from isaaclab_sapg.ensemble.state.fitting import check_fits
-from isaaclab_sapg.ensemble.state.formats import EVERYTHING, is_ensembles, upgraded
+from isaaclab_sapg.ensemble.state.fitting import ROLES, check_fits, check_has, check_same_network
+from isaaclab_sapg.ensemble.state.formats import EVERYTHING, STOCK_CFG, is_ensembles, upgraded
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.validation import InputError, NonFiniteError
 
@@ -109,14 +109,16 @@ class Stock(Learner):
         return self.ppo.get_policy()
 
     def save(self) -> dict[str, Any]:
-        return self._save_progress(self.get_policy()) | self.ppo.save()
+        return self._save_progress(self.get_policy()) | self.ppo.save() | {STOCK_CFG: self._definition()}
 
     def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:
         checkpoint, wanted = upgraded(loaded_dict, "The checkpoint"), EVERYTHING if load_cfg is None else load_cfg
         check_is_stock(checkpoint)
+        check_has(checkpoint, wanted, (*ROLES, "optimizer"))
         present = self.ppo.save()
-        for name in ("actor", "critic"):
+        for name in ROLES:
             if strict and wanted.get(name):
+                check_same_network(checkpoint, self._cfg, [name])
                 check_fits(checkpoint[f"{name}_state_dict"], present[f"{name}_state_dict"], name)
         takes_rnd = wanted.get("rnd", wanted.get("critic")) and "rnd_state_dict" in checkpoint
         self.ppo.load(checkpoint, wanted | {"rnd": takes_rnd}, strict)
@@ -125,4 +127,7 @@ class Stock(Learner):
 
     def save_as_stock(self, policy_id: int) -> dict[str, Any]:
         self._checked_id(policy_id)
-        return self.ppo.save() | {"infos": as_plain({key: self._cfg[key] for key in ("actor", "critic", "obs_groups")})}
+        return self.ppo.save() | {"infos": self._definition()}
+
+    def _definition(self) -> dict[str, Any]:
+        return as_plain({key: self._cfg[key] for key in (*ROLES, "obs_groups") if key in self._cfg})

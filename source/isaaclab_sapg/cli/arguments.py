@@ -5,9 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import NoReturn
 
-from isaaclab_sapg.validation import MAX_COUNT, InputError, as_type, check_range, suggest
 from isaaclab_sapg.runs.credentials import check_no_credentials
-from isaaclab_sapg.validation import InputError, as_type, check_range, suggest
+from isaaclab_sapg.validation import MAX_COUNT, InputError, as_type, check_range, suggest
 
 _USAGE = "[options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]"
 

@@ -74,9 +74,9 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
 
     # These imports take seconds, which a mistake in the file's own keys should not wait for.
     from isaaclab_sapg.devices import HAS_GPU
-    from isaaclab_sapg.launch.experiment import load_experiment, register_tasks
+    from isaaclab_sapg.launch.experiment import register_tasks
     from isaaclab_sapg.launch.memory import check_memory
-    from isaaclab_sapg.launch.start_or_resume import apply_flags, check_same_experiment, check_source
+    from isaaclab_sapg.launch.start_or_resume import apply_flags, check_same_experiment, check_source, experiment_of
 
     checked = set()
     for run, args in zip(runs, requests, strict=True):
@@ -88,7 +88,7 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
             is_remote_gpu = not runs_here and re.fullmatch(r"cuda(:\d+)?", args.device or "cuda")
             # A login node's own card need not work, so without a working one the CPU is named.
             device = (None if HAS_GPU else "cpu") if is_remote_gpu else args.device
-            experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, device)
+            experiment = experiment_of(args, device)
             apply_flags(experiment, args, world_size=1)
             check_source(train.find_source(args), experiment)
             if runs_here and not args.ignore_memory:

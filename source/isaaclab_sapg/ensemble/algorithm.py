@@ -29,7 +29,8 @@ from .models.actor_critic import ActorCritic, States
 from .models.folding import Policies
 from .models.value_units import scale_values
 from .state import saving, stock
-from .state.formats import ASSIGNED, EVERYTHING, is_ensembles, upgraded
+from .state.fitting import ROLES, check_has, check_same_network, check_same_policies
+from .state.formats import ASSIGNED, EVERYTHING, is_ensembles, must_spread, upgraded
 from .state.storable import storable
 from .storage.pieces import CPU_MICRO_BATCH_SIZE, naming_the_remedy
 from .storage.rollout import Rollout
@@ -265,7 +266,7 @@ class Ensemble(ConfiguredLearner):
         self._policies.check_unchanged()
         return {
             **self._save_progress(self.actor.model, rng=[rng.get_state() for rng in (self._rng, self._probe_rng)]),
-            "ensemble_cfg": self.train_cfg.as_dict() | {"obs_groups": as_plain(self.obs_groups)},
+            "ensemble_cfg": self._definition(),
             ASSIGNED: self.assigned_settings,
             **storable(saving.save(self.context, self.extensions)),
         }
@@ -273,16 +274,22 @@ class Ensemble(ConfiguredLearner):
     def load(self, loaded_dict: dict[str, Any], load_cfg: dict[str, bool] | None, strict: bool) -> bool:
         """Restore what rsl_rl's ``load_cfg`` selects, or everything. Return whether the iteration is restored.
 
-        A checkpoint of rsl_rl's own PPO becomes every policy, and training then counts on from where it was here.
+        The one policy of a PPO or PBT checkpoint becomes every policy. The counters then stay as they are here.
         """
         checkpoint, wanted = upgraded(loaded_dict, "The checkpoint"), EVERYTHING if load_cfg is None else load_cfg
+        spread = not is_ensembles(checkpoint) or must_spread(checkpoint, self.cfg)
+        wanted = wanted | {"iteration": False} if spread else wanted
+        check_has(checkpoint, wanted, ROLES)
+        if strict and (roles := [role for role in ROLES if wanted.get(role)]):
+            if not spread:
+                check_same_policies(checkpoint, self.cfg)
+            check_same_network(checkpoint, self._definition(), roles)
         if wanted.get(ASSIGNED):  # What the script has assigned already is newer than the checkpoint.
             for name, value in (checkpoint.get(ASSIGNED, {}) | self.assigned_settings).items():
                 self.set_setting(name, value)
         if is_ensembles(checkpoint):
-            saving.load(checkpoint, wanted, strict, self.train_cfg, self.context, self.extensions)
+            saving.load(checkpoint, wanted, strict, spread, self.train_cfg, self.context, self.extensions)
         else:
-            wanted = wanted | {"iteration": False}
             stock.load(checkpoint, wanted, self.context, self.rnd)
         self._load_progress(checkpoint, wanted)
         if wanted.get("iteration"):
@@ -290,6 +297,9 @@ class Ensemble(ConfiguredLearner):
                 rng.set_state(state.cpu())
         self._policies.refresh()
         return bool(wanted.get("iteration"))
+
+    def _definition(self) -> dict[str, Any]:
+        return self.train_cfg.as_dict() | {"obs_groups": as_plain(self.obs_groups)}
 
     def save_as_stock(self, policy_id: int) -> dict[str, Any]:
         """Return one policy and its value function as a checkpoint of rsl_rl's own PPO."""

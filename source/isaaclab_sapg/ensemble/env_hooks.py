@@ -26,6 +26,12 @@ def terrain_types(env: Any) -> Any:
     return getattr(terrain_of(env), "terrain_types", None)
 
 
+def start_bank_of(env: Any) -> Any:
+    """Return the task's bank of start states, or None."""
+    bank = getattr(task_of(env), "start_bank", None)
+    return bank if hasattr(bank, "state_dict") else None
+
+
 def curriculum_state(env: Any) -> Any:
     task = task_of(env)
     return task.curriculum_state() if hasattr(task, "curriculum_state") else None

@@ -17,6 +17,7 @@ from .config.assignments import ASSIGNABLE, FIXED, checked_setting, not_assignab
 from .env_hooks import curriculum_state, load_curriculum_state, task_name
 from .metrics.episodes import Episodes
 from .metrics.report import Report
+from .state.curricula import isaac_lab_state, load_isaac_lab_state
 from .state.formats import FORMAT_VERSION
 from .state.storable import storable
 from .storage.transitions import LEADER
@@ -144,6 +145,7 @@ class Learner(ABC):
             "num_actions": self._env.num_actions,
             "progress": {"iteration": self.iteration, "env_steps": self.env_steps, **more},
             "curriculum": storable(curriculum_state(self._env), "curriculum_state()"),
+            "isaac_lab": isaac_lab_state(self._env),
         }
 
     def _load_progress(self, checkpoint: dict[str, Any], wanted: Mapping[str, bool]) -> None:
@@ -152,6 +154,9 @@ class Learner(ABC):
         # A critic's values only hold at its stage of the curriculum. An actor alone may be wanted at any.
         if wanted.get("curriculum", wanted.get("critic")):
             load_curriculum_state(self._env, checkpoint["curriculum"])
+            # Tensors that the environment made during a rollout can only be written in that mode.
+            with torch.inference_mode(isinstance(self._lengths, torch.Tensor)):
+                load_isaac_lab_state(self._env, checkpoint["isaac_lab"])
 
 
 class ConfiguredLearner(Learner):

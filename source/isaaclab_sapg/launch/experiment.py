@@ -30,6 +30,7 @@ from .overrides import apply_override, keys_of
 DEFAULT_AGENT = "rsl_rl_cfg_entry_point"
 _SELECTORS = ("presets", "physics", "renderer")
 _SIZES = {"cpu", "paper"}
+UNAIDED = "cpu_unaided"
 
 
 @dataclass
@@ -46,6 +47,8 @@ class Experiment:
     train_cfg: dict[str, Any]
     notice: str | None
     """A line for the user about a choice made for them."""
+    has_aids: bool = False
+    """Whether ``presets=cpu`` applies, with whatever it changes in the task to help the learner."""
 
     @property
     def is_built_in(self) -> bool:
@@ -57,11 +60,18 @@ class Experiment:
 
 
 def load_experiment(
-    task: str, algo: str | None, agent: str | None, overrides: list[str], device: str | None, play: bool = False
+    task: str,
+    algo: str | None,
+    agent: str | None,
+    overrides: list[str],
+    device: str | None,
+    play: bool = False,
+    has_aids: bool = True,
 ) -> Experiment:
     """Resolve the configs. Raises :class:`InputError` for anything unknown, mistyped or out of range.
 
     Without an ``algo``, an ensemble's config stays the algorithm that it is, and a PPO config becomes the default one.
+    ``has_aids`` is false for a run that was trained without them. ``presets=cpu`` then changes only the sizes.
     """
     check_choice("--algo", algo or DEFAULT_ALGORITHM, ALGO_CHOICES)
     wants_native = NATIVE_PRESET in _selected_names(overrides)
@@ -73,11 +83,13 @@ def load_experiment(
         selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
         names = _selected_names(overrides)
         notice = None
-        if _offers_sizes(groups) and not names & _SIZES:
+        if _offers_sizes(groups) and not names & {*_SIZES, UNAIDED}:
             size = "presets=cpu" if device == "cpu" else "presets=paper"
             selections, overrides = [size, *selections], [size, *overrides]
             if device == "cpu":
-                notice = "Running without a GPU, so presets=cpu applies: fewer environments and a smaller network."
+                notice = "Running without a GPU, so presets=cpu applies: smaller sizes, and the task's aids."
+        if not has_aids and any(UNAIDED in choices for choices in groups.values()):
+            selections = [_without_aids(selection) for selection in selections]
         with _as_input_error():
             env_cfg, agent_cfg = resolve_task_config(task, agent, play_mode=play, overrides=selections)
     # Some tasks register an instance, which the next experiment of a sweep must find unchanged.
@@ -95,7 +107,9 @@ def load_experiment(
     check_native_mujoco(env_cfg)
     is_tuned = agent == f"rsl_rl_{algo or DEFAULT_ALGORITHM}_cfg_entry_point"
     algo, train_cfg = make_train_cfg(agent_cfg, algo, is_tuned, agent_settings, device, _obs_groups(task, env_cfg))
-    return Experiment(task, algo, agent, overrides, env_cfg, train_cfg, notice)
+    return Experiment(
+        task, algo, agent, overrides, env_cfg, train_cfg, notice, has_aids and "cpu" in _selected_names(overrides)
+    )
 
 
 def register_tasks(callback: str | None) -> None:
@@ -150,6 +164,11 @@ def _selected_names(overrides: list[str]) -> set[str]:
     return {name.strip() for key, text in pairs if key in (*_SELECTORS, "env.sim.physics") for name in text.split(",")}
 
 
+def _without_aids(selection: str) -> str:
+    key, _, text = selection.partition("=")
+    return f"{key}={','.join(UNAIDED if name.strip() == 'cpu' else name for name in text.split(','))}"
+
+
 def _sort_overrides(overrides: list[str], groups: dict[str, dict[str, Any]]) -> tuple[list[str], dict[str, str]]:
     """Return the overrides that select presets, and those that set values."""
     selections, settings = [], {}
@@ -188,7 +207,7 @@ def _is_built_in(task: str) -> bool:
 def _obs_groups(task: str, env_cfg: Any) -> list[str] | None:
     """Only the environment knows its groups for certain, but its config tells in the two usual cases."""
     if _is_built_in(task):
-        return ["policy", "compact"] if getattr(env_cfg, "compact_observations", False) else ["policy"]
+        return ["policy"]
     if isinstance(env_cfg, ManagerBasedRLEnvCfg):
         return [name for name, group in to_dict(env_cfg.observations).items() if group is not None]
     return None

@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM, STOCK
-from isaaclab_sapg.runs.description import MANIFEST, Origin, read_origin
+from isaaclab_sapg.runs.description import MANIFEST, Origin, had_aids, read_origin
 from isaaclab_sapg.runs.locating import find_checkpoint, open_checkpoint, say_if_corrected, task_id
 from isaaclab_sapg.validation import InputError, check_range
 
@@ -79,9 +80,13 @@ class Replay:
             if override.partition("=")[0] not in dropped
             and (override.startswith(needed) or not override.startswith("agent."))
         ]
-        experiment = load_experiment(
-            origin.task, origin.algo, origin.agent, kept + args.overrides, args.device, play_mode
-        )
+        load = partial(load_experiment, origin.task, origin.algo, origin.agent, kept + args.overrides, args.device)
+        experiment = load(play_mode, has_aids=had_aids(self.path.parent))
+        is_unknown, size = origin.has_aids is None and experiment.is_built_in, self.checkpoint["num_observations"]
+        if is_unknown and size not in (None, experiment.env_cfg.observation_space):  # Aids change the observations.
+            experiment = load(play_mode, has_aids=True)
+        if getattr(experiment.env_cfg, "start_bank", None):
+            experiment.env_cfg.start_bank = None
         experiment.notice = None
         if max_envs is not None and "env.scene.num_envs" not in given:
             experiment.env_cfg.scene.num_envs = min(experiment.env_cfg.scene.num_envs, max_envs)
@@ -104,7 +109,11 @@ class Replay:
         if self.definition:  # These only shape training, and the user's code for them need not be installed here.
             cfg["algorithm"] = cfg["algorithm"] | {"extensions": {}, "symmetry_cfg": None}
         runner = Runner(env, cfg, device=cfg["device"])
-        wanted = {"actor": True, "critic": True, "curriculum": self.restores_curriculum}
+        wanted = {
+            "actor": True,
+            "critic": "critic_state_dict" in self.checkpoint,
+            "curriculum": self.restores_curriculum,
+        }
         runner.alg.load(self.checkpoint, wanted, strict=True)
         return runner
 
@@ -114,6 +123,9 @@ def _check_overrides(args: argparse.Namespace) -> None:
     for override in args.overrides:
         if override.startswith("agent."):
             raise InputError(f"{override} cannot apply: the checkpoint defines the agent. Override only env.* keys.")
+        key, _, text = override.partition("=")
+        if key.startswith(("env.start_bank", "env.shaping")) or (key == "presets" and "start_bank" in text):
+            raise InputError(f"{override} is for training. A score uses the task's own resets and rewards.")
         if override.startswith("env.video_camera.") and not args.video:
             raise InputError(f"{override} has no effect without --video. Add --video.")
 

@@ -62,7 +62,7 @@ def check_task_fits(checkpoint: dict[str, Any], experiment: Experiment) -> None:
     if experiment.is_built_in and None not in sizes and sizes != (cfg.observation_space, cfg.action_space):
         raise InputError(
             f"The checkpoint is for {sizes[0]} observations and {sizes[1]} actions, and {experiment.task} has"
-            f" {cfg.observation_space} and {cfg.action_space}. Pass the --task that it was trained on."
+            f" {cfg.observation_space} and {cfg.action_space}. Pass the --task and presets that it was trained on."
         )
 
 

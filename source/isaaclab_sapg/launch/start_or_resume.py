@@ -21,13 +21,13 @@ from isaaclab_sapg.baselines.stock import check_is_stock
 from isaaclab_sapg.ensemble.config.convert import is_ensemble, parse_train_cfg
 from isaaclab_sapg.ensemble.config.former_defaults import CHANGED, CHOSEN, kept_defaults, notice
 from isaaclab_sapg.ensemble.config.settings import check_trainable
-from isaaclab_sapg.ensemble.state.fitting import check_same_network
-from isaaclab_sapg.ensemble.state.formats import is_ensembles
+from isaaclab_sapg.ensemble.state.fitting import check_same_network, check_same_policies
+from isaaclab_sapg.ensemble.state.formats import POPULATION, is_ensembles, must_spread
 from isaaclab_sapg.runner.resume import check_same_batch
 from isaaclab_sapg.runner.runner import Runner
 from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.credentials import without_credentials
-from isaaclab_sapg.runs.description import read_origin, read_settings
+from isaaclab_sapg.runs.description import had_aids, read_origin, read_settings
 from isaaclab_sapg.runs.folder import (
     BEST,
     checkpoints,
@@ -42,7 +42,7 @@ from isaaclab_sapg.runs.sameness import check_unchanged, differences
 from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError
 
-from .experiment import Experiment, load_experiment, register_tasks
+from .experiment import UNAIDED, Experiment, load_experiment, register_tasks
 from .idle_settings import check_all_is_read
 from .memory import check_memory
 from .overrides import keys_of
@@ -53,7 +53,7 @@ from .warm_start import check_warm_start, warm_start
 def train(args: argparse.Namespace, source: Path | None) -> None:
     """Run one rank of the training."""
     register_tasks(args.external_callback)
-    experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, args.device)
+    experiment = experiment_of(args, args.device)
     env_cfg, cfg = experiment.env_cfg, experiment.train_cfg
     with distributed.joined(cfg["device"]), ExitStack() as held:
         apply_flags(experiment, args, distributed.world_size())
@@ -82,6 +82,14 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
             _say(f"{verb} {experiment.algo} on {experiment.task}. The run is in {folder}")
             runner.learn(cfg["max_iterations"] - done, cfg["init_at_random_ep_len"])
             _say(f"Finished. The run is in {folder}")
+
+
+def experiment_of(args: argparse.Namespace, device: str | None) -> Experiment:
+    """Return what the command asks for. A run that began before ``presets=cpu`` had aids goes on without them."""
+    has_aids = True
+    if args.run_dir and checkpoints(args.run_dir) and (origin := read_origin(args.run_dir)):
+        has_aids = had_aids(args.run_dir) or any(UNAIDED in override for override in origin.overrides)
+    return load_experiment(args.task, args.algo, args.agent, args.overrides, device, has_aids=has_aids)
 
 
 def apply_flags(experiment: Experiment, args: argparse.Namespace, world_size: int) -> None:
@@ -135,13 +143,17 @@ def check_source(source: Path | None, experiment: Experiment) -> Path | None:
     if source is None:
         return None
     path, saved = open_checkpoint(source)
-    if not is_ensemble(experiment.train_cfg):
+    cfg = experiment.train_cfg
+    if not is_ensemble(cfg):
         check_is_stock(saved)
-    elif is_ensembles(saved):
-        cfg = experiment.train_cfg
-        becomes_every_learner = is_pbt(cfg) and not is_pbt(saved["ensemble_cfg"])
-        check_same_network(saved, parse_train_cfg(learner_cfg(cfg) if becomes_every_learner else cfg))
+    else:
+        is_population = is_pbt(cfg) and POPULATION in saved
+        learner = parse_train_cfg(learner_cfg(cfg) if is_pbt(cfg) and not is_population else cfg)
+        if is_ensembles(saved) and (is_population or not must_spread(saved, learner.algorithm)):
+            check_same_policies(saved, learner.algorithm)
+        cfg = cfg | learner.as_dict()
     check_task_fits(saved, experiment)
+    check_same_network(saved, cfg)
     check_warm_start(path, experiment)
     return path
 
@@ -193,6 +205,7 @@ def _describe(folder: Path, experiment: Experiment, flags: dict[str, Any]) -> No
     """Write ``run.json`` and ``params/``. A resumed run's are replaced in one step each."""
     experiment.env_cfg.log_dir = str(folder)
     origin = {"agent": experiment.agent, "algo": experiment.algo, "overrides": experiment.overrides, **flags}
+    origin["has_aids"] = experiment.has_aids
     (folder / "params").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         write_run_manifest(scratch, library="rsl_rl", task=experiment.task, metadata=origin)

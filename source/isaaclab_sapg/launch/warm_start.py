@@ -10,6 +10,7 @@ from rsl_rl.modules import GaussianDistribution
 
 from isaaclab_sapg.ensemble.config.classes import find_callable
 from isaaclab_sapg.runner.runner import Runner
+from isaaclab_sapg.runs.checkpoints import read_checkpoint
 from isaaclab_sapg.runs.description import read_origin, read_settings
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
@@ -38,8 +39,9 @@ def warm_start(runner: Runner, source: Path, experiment: Experiment) -> None:
     """Load all but the counters, which start at 0."""
     keys, cfg, alg = changed_settings(source, experiment), experiment.train_cfg, runner.alg
     rate = alg.learning_rate
-    wanted = dict.fromkeys(("actor", "critic", "optimizer"), True) | {"curriculum": keys.isdisjoint(_CURRICULUM)}
-    runner.load(str(source), wanted)
+    saved = read_checkpoint(source)  # A distilled student's file has an actor alone.
+    wanted = {name: f"{name}_state_dict" in saved for name in ("actor", "critic", "optimizer")}
+    runner.load(str(source), wanted | {"curriculum": keys.isdisjoint(_CURRICULUM)})
     if _RATE in keys or cfg["algorithm"].get("schedule") == "fixed":
         alg.learning_rate = rate
     if _NOISE in keys:

@@ -36,9 +36,8 @@ def size_buffers(physics: Any, num_envs: int) -> None:
                     setattr(cfg, key, max(size, room * num_envs))
 
 
-def prepare_physx(physics: Any, num_envs: int) -> None:
+def prepare_physx(physics: Any) -> None:
     """Make sure that ``physics`` can start if it is PhysX, or raise :class:`InputError` with the install command."""
-    size_buffers(physics, num_envs)
     if not isinstance(physics, OvPhysxCfg | PhysxAutoCfg):
         return
     if find_spec("ovphysx") is None:

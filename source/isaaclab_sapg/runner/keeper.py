@@ -7,7 +7,6 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from isaaclab_sapg.ensemble.env_hooks import task_of
@@ -51,21 +50,19 @@ class Keeper:
                 best["curriculum"] = task.scored_curriculum_state()
             self._unsaved_best = copy.deepcopy(best)
 
-    def save(self, checkpoint: dict[str, Any], stopping: bool, upload: Callable[[str, int], None]) -> None:
-        """Write the numbered checkpoint and the best one, and only then remove those beyond ``keep_last``."""
+    def save(self, iteration: int, stopping: bool, write: Callable[[str], None]) -> None:
+        """Write the best checkpoint and ``write`` the numbered one. Only then remove those beyond ``keep_last``."""
         if self._unsaved_best is not None:
-            self._write(self._unsaved_best, self._folder / BEST)
+            write_checkpoint(self._unsaved_best, self._folder / BEST)
+            self._history.wrote(self._folder / BEST, self._unsaved_best)
             self._unsaved_best = None
-        path = checkpoint_path(self._folder, checkpoint["iter"])
-        self._write(checkpoint, path)
-        upload(str(path), checkpoint["iter"])
+        path = checkpoint_path(self._folder, iteration)
+        write(str(path))
+        if path.exists():  # A subclass of the runner may have written it, or changed it.
+            self._history.wrote(path, {})
         if self._keep_last:
             for old in list(filter(self._history.owns, checkpoints(self._folder)))[: -int(self._keep_last)]:
                 old.unlink()
         if stopping:
             (self._folder / STOP_MARKER).touch()
             print(f"[INFO] Stopped by a signal, and saved {path}", flush=True)
-
-    def _write(self, checkpoint: dict[str, Any], path: Path) -> None:
-        write_checkpoint(checkpoint, path)
-        self._history.wrote(path, checkpoint)

@@ -22,6 +22,7 @@ from rsl_rl.utils.logger import Logger
 from torch.utils.tensorboard import SummaryWriter
 
 from isaaclab_sapg.ensemble.learner import Learner
+from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
 from isaaclab_sapg.ensemble.metrics.report import Report
 from isaaclab_sapg.runs.folder import STOP_MARKER, mark_logs
 
@@ -137,15 +138,20 @@ class EnsembleLogger(Logger):
     ) -> None:
         """Keep the step for :meth:`log`. rsl_rl's logger would read from the device three times here."""
         if self.writer is not None:
-            step = torch.stack([x.view(-1) for x in (rewards, dones, intrinsic_rewards) if x is not None])
+            is_scored = torch.as_tensor(extras.get("is_scored", torch.ones_like(dones)), device=dones.device)
+            columns = task_rewards(rewards.view(-1), extras), dones, is_scored, intrinsic_rewards
+            step = torch.stack([x.view(-1) for x in columns if x is not None])
             self._waiting.append((step, {key: extras[key] for key in ("episode", "log") if key in extras}))
 
     @torch.inference_mode()
     def _catch_up(self) -> None:
         waiting, self._waiting = self._waiting, []
         for step, extras in waiting:
-            rewards, dones, *intrinsic_rewards = step.cpu()
-            self._count_step(rewards, dones, extras, *intrinsic_rewards)
+            rewards, dones, is_scored, *intrinsic_rewards = step.cpu()
+            self._count_step(rewards, dones * is_scored, extras, *intrinsic_rewards)
+            for _, running in self._buffers.values():  # An episode that is not scored leaves no trace.
+                getattr(self, running).masked_fill_(dones != 0, 0)
+            self._in_first_episode = self._in_first_episode & (dones == 0)
 
     def _count_step(self, rewards: torch.Tensor, dones: torch.Tensor, *rest: Any) -> None:
         if self._steps_to_settle <= 0:

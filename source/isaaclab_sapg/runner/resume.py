@@ -10,8 +10,9 @@ from typing import Any
 from isaaclab_sapg.distributed import world_size
 from isaaclab_sapg.ensemble.algorithm import Ensemble
 from isaaclab_sapg.ensemble.config.former_defaults import CHOSEN, completed, kept_defaults, notice
-from isaaclab_sapg.ensemble.env_hooks import curriculum_state
+from isaaclab_sapg.ensemble.env_hooks import curriculum_state, start_bank_of
 from isaaclab_sapg.ensemble.learner import Learner
+from isaaclab_sapg.ensemble.state.curricula import isaac_lab_state, load_isaac_lab_state
 from isaaclab_sapg.ensemble.state.formats import is_ensembles
 from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked, rewind_logs
@@ -19,15 +20,17 @@ from isaaclab_sapg.runs.sameness import check_unchanged
 from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError
 
-from . import surroundings
+from .generators import load_random_state, random_state
 
 
 def rank_state(alg: Learner, env: Any) -> dict[str, Any]:
     """Return what differs from rank to rank, on the host."""
+    bank = start_bank_of(env)
     return {
-        "random": surroundings.random_state(alg.device),
+        "random": random_state(alg.device),
         "curriculum": curriculum_state(env),
-        "isaac_lab": surroundings.isaac_lab_state(env),
+        "isaac_lab": isaac_lab_state(env),
+        "start_bank": None if bank is None else bank.state_dict(),
         **alg.rank_state(),
     }
 
@@ -35,8 +38,10 @@ def rank_state(alg: Learner, env: Any) -> dict[str, Any]:
 def load_rank_state(alg: Learner, env: Any, state: dict[str, Any]) -> None:
     """Restore :func:`rank_state`, but for the curriculum, which loads with the learner."""
     # First, so that the restarted episodes do not begin as the run's first ones did.
-    surroundings.load_random_state(state["random"], alg.device)
-    surroundings.load_isaac_lab_state(env, state["isaac_lab"])
+    load_random_state(state["random"], alg.device)
+    if (bank := start_bank_of(env)) is not None and state.get("start_bank"):
+        bank.load_state_dict(state["start_bank"])
+    load_isaac_lab_state(env, state["isaac_lab"], always_reset=True)
     alg.load_rank_state(state)
 
 

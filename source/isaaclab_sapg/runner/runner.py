@@ -30,7 +30,7 @@ from isaaclab_sapg.ensemble.learner import Learner
 from isaaclab_sapg.ensemble.state.formats import ASSIGNED, EVERYTHING
 from isaaclab_sapg.ensemble.storage.transitions import LEADER
 from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
-from isaaclab_sapg.runs.folder import PID, explaining_write_errors, locked
+from isaaclab_sapg.runs.folder import PID, checkpoint_path, explaining_write_errors, locked
 from isaaclab_sapg.runs.history import History
 from isaaclab_sapg.validation import InputError, as_type, check_range
 
@@ -45,6 +45,8 @@ class Runner(OnPolicyRunner):
     """Trains, saves and exports an ensemble, or rsl_rl's own PPO."""
 
     alg: Learner
+    _rank_states: list[dict[str, Any]] | None = None
+    """Of all ranks, while :meth:`learn` saves."""
 
     def __init__(self, env: VecEnv, train_cfg: dict[str, Any], log_dir: str | None = None, device: str = "cpu") -> None:
         log_dir = None if log_dir is None else str(log_dir)
@@ -112,10 +114,7 @@ class Runner(OnPolicyRunner):
                 if keeper:
                     keeper.consider()
                 if is_saved and (stop or is_last or iteration % self.cfg["save_interval"] == 0):
-                    states = distributed.gathered(rank_state(self.alg, self.env))
-                    if keeper:
-                        with explaining_write_errors(self._folder):
-                            keeper.save(self._checkpoint(states), bool(stop), self.logger.save_model)
+                    self._save_numbered(keeper, bool(stop))
                 if stop:
                     break
         distributed.gathered(None)  # torchrun ends all ranks once one has exited, so none may leave before the save.
@@ -131,7 +130,10 @@ class Runner(OnPolicyRunner):
         if checkpoint is not None:
             keep_former_defaults(self.alg, checkpoint, self.cfg)  # The first rank has already.
             state = checkpoint["resume"]["ranks"][self.gpu_global_rank]
-            self.alg.load(checkpoint | {"curriculum": state["curriculum"]}, EVERYTHING | {ASSIGNED: True}, strict=True)
+            if type(self).load is not Runner.load and self._log_dir:  # It restores what its save() added.
+                self.load(str(checkpoint_path(Path(self._log_dir), checkpoint["iter"])))
+            own = {"curriculum": state["curriculum"], "isaac_lab": {}}  # Isaac Lab's follows the random state.
+            self.alg.load(checkpoint | own, EVERYTHING | {ASSIGNED: True}, strict=True)
             load_rank_state(self.alg, self.env, state)
             self.logger.load_state_dict(checkpoint["resume"]["log"])
             self.logger.hold_means(self._longest_episode())
@@ -142,7 +144,9 @@ class Runner(OnPolicyRunner):
 
     def save(self, path: str, infos: dict[str, Any] | None = None) -> None:
         """Write a checkpoint atomically. ``infos`` may hold tensors and plain values."""
-        states = None if self.is_distributed else [rank_state(self.alg, self.env)]  # One rank may call this alone.
+        states = self._rank_states  # One rank may call this alone, and so cannot gather them.
+        if states is None and not self.is_distributed:
+            states = [rank_state(self.alg, self.env)]
         file, history = Path(path).resolve(), self._history
         if history and file.parent == history.folder.resolve():
             history.claim(file, self.alg.iteration)
@@ -190,6 +194,16 @@ class Runner(OnPolicyRunner):
         checkpoint = self.alg.save_as_stock(policy_id)
         checkpoint["infos"]["clip_actions"] = action_clip(self.env, self.cfg)
         exports.write_stock(checkpoint | {"iter": 0}, Path(path, filename))
+
+    def _save_numbered(self, keeper: Keeper | None, stopping: bool) -> None:
+        """Every rank takes part. The first writes through :meth:`save`, which a subclass may extend."""
+        self._rank_states = distributed.gathered(rank_state(self.alg, self.env))
+        try:
+            if keeper:
+                with explaining_write_errors(self._folder):
+                    keeper.save(self.current_learning_iteration, stopping, self.save)
+        finally:
+            self._rank_states = None
 
     def _use_folder(self, log_dir: str | None) -> None:
         self._log_dir = log_dir

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from rsl_rl.env import VecEnv
 
+from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
 from isaaclab_sapg.validation import NonFiniteError
 
 
@@ -36,7 +37,7 @@ def score_episodes(
         obs, rewards, dones, extras = env.step(policy(obs, stochastic_output=stochastic))
         dones = dones.view(-1).bool()
         policy.reset(dones)
-        returns, lengths = returns + rewards.view(-1), lengths + 1
+        returns, lengths = returns + task_rewards(rewards.view(-1), extras), lengths + 1
         ended = (dones & (counts < episodes)).nonzero().squeeze(1)
         if not returns.isfinite().all():
             culprit = (~returns.isfinite()).nonzero()[0].item()

@@ -34,6 +34,8 @@ class Origin(NamedTuple):
     """The flags and overrides of the last start, less those that say where it ran."""
     start: str | None = None
     """The file that ``--checkpoint`` led to. Earlier releases did not record it."""
+    has_aids: bool | None = None
+    """Whether ``presets=cpu`` applied with its aids, if the manifest says."""
 
 
 class _PlainLoader(yaml.SafeLoader):
@@ -79,9 +81,25 @@ def read_origin(run: Path) -> Origin | None:
         algo = metadata.get("algo") or algorithm_of(agent) or DEFAULT_ALGORITHM
         callback, checkpoint = metadata.get("external_callback"), metadata.get("checkpoint")
         request, start = metadata.get("request"), metadata.get("start")
-        return Origin(str(manifest["task"]), algo, agent, overrides, callback, checkpoint, request, start)
+        return Origin(
+            str(manifest["task"]),
+            algo,
+            agent,
+            overrides,
+            callback,
+            checkpoint,
+            request,
+            start,
+            metadata.get("has_aids"),
+        )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{run / MANIFEST} is damaged ({error!r}). Move it away, and pass --task.") from error
+
+
+def had_aids(run: Path) -> bool:
+    """Return whether the run was trained with the aids of ``presets=cpu``. Isaac Lab's manifest does not say."""
+    recorded = getattr(read_origin(run), "has_aids", None)
+    return bool(read_settings(run).get("env.compact_observations")) if recorded is None else recorded
 
 
 def algorithm_of(agent: str | None) -> str | None:

@@ -13,6 +13,7 @@ _CHANGED_DEFAULTS = {
         "env.scene.robot.spawn.collision_props",
         "env.sim.physics.num_substeps",
     ),
+    3: ("env.scene.*robot.actuators.*.friction*",),
 }
 """For each revision, the settings whose defaults it changed. A robot's shapes and masses are in no setting."""
 

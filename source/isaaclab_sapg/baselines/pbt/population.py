@@ -21,7 +21,7 @@ from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
 from isaaclab_sapg.ensemble.env_hooks import terrain_types
 from isaaclab_sapg.ensemble.interface import check_observations, per_environment
 from isaaclab_sapg.ensemble.learner import ConfiguredLearner
-from isaaclab_sapg.ensemble.state.fitting import check_same_network
+from isaaclab_sapg.ensemble.state.fitting import check_same_policies
 from isaaclab_sapg.ensemble.state.formats import EVERYTHING, POPULATION, learner_states, upgraded
 from isaaclab_sapg.ensemble.storage.transitions import LEADER, deal_environments
 from isaaclab_sapg.validation import InputError, NonFiniteError
@@ -213,7 +213,7 @@ class Population(ConfiguredLearner):
         """Restore what ``load_cfg`` selects. A checkpoint of one policy becomes every learner, and has no counters."""
         checkpoint, wanted = upgraded(loaded_dict, "The checkpoint"), EVERYTHING if load_cfg is None else load_cfg
         if POPULATION in checkpoint:
-            check_same_network(checkpoint, self.train_cfg)
+            check_same_policies(checkpoint, self.train_cfg.algorithm)
             states = learner_states(checkpoint)
             self._promote(checkpoint[POPULATION]["best"])
         else:

@@ -16,7 +16,7 @@ from .rules import MUTABLE
 
 NUM_LEARNERS = 8
 
-_OF_ENSEMBLES = ("latent_dim", "entropy_scale", "aggregation", "coupling", "discriminator", "evolution")
+_OF_ENSEMBLES = ("latent_dim", "entropy_scale", "aggregation", "coupling", "discriminator", "evolution", "scouting")
 _ALONE = {key: value for key, value in asdict(AlgorithmCfg(latent_dim=0)).items() if key in _OF_ENSEMBLES}
 
 

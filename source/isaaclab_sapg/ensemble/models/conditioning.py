@@ -95,6 +95,11 @@ class LatentModel(nn.Module):
             state[self._std] = state[self._std][policy_id]
         return state
 
+    def as_template_state(self, own: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """Return the state dict of a model with one policy and no latent as one for :attr:`template`."""
+        state = {key.removeprefix("model."): value for key, value in own.items()}
+        return {key: value[0] if key == self._std else value for key, value in state.items()}
+
     def unfold(self, stock: Mapping[str, torch.Tensor]) -> None:
         """Make every policy the one in a state dict for :attr:`template`."""
         state = dict(stock)

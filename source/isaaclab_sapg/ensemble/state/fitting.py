@@ -2,30 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from isaaclab_sapg.ensemble.config.convert import TrainCfg
+from isaaclab_sapg.ensemble.config.classes import as_plain
+from isaaclab_sapg.ensemble.config.legacy import LEGACY_MODEL_KEYS
+from isaaclab_sapg.ensemble.models.building import PAPER_CLASSES
 from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
-_ALGORITHM_KEYS = ("num_policies", "latent_dim", "shared_trunk", "value_normalization")
-_MODEL_KEYS = (
-    *("class_name", "hidden_dims", "activation", "obs_normalization", "latent_layer"),
-    *("rnn_type", "rnn_hidden_dim", "rnn_num_layers", "rnn_layer_norm"),
-)
+from .formats import STOCK_CFG
+
+ROLES = ("actor", "critic")
+_FOR_TRAINING = ("zero_init_bias", "init_std", "learn_std", "std_range", *LEGACY_MODEL_KEYS)
+"""The keys of a model that do not change what given weights compute."""
+_STOCK_NAMES = {paper.__name__: stock.__name__ for stock, paper in PAPER_CLASSES.items()}
 
 
-def check_same_network(checkpoint: dict[str, Any], cfg: TrainCfg) -> None:
-    """Raise :class:`InputError`, naming the setting, if an ensemble's weights belong to another kind of network."""
-    saved, present = checkpoint["ensemble_cfg"], cfg.as_dict()
-    for section in (name for name in present if name in saved):
-        for key in _ALGORITHM_KEYS if section == "algorithm" else _MODEL_KEYS:
-            if key in saved[section] and key in present[section] and saved[section][key] != present[section][key]:
-                raise InputError(
-                    f"The checkpoint was trained with {section}.{key}={saved[section][key]}, not"
-                    f" {present[section][key]}. Use its value."
-                )
+def check_has(checkpoint: dict[str, Any], wanted: Mapping[str, bool], parts: Iterable[str]) -> None:
+    """Raise :class:`InputError` if one of these parts is wanted, and the checkpoint lacks it."""
+    for name in parts:
+        if wanted.get(name) and f"{name}_state_dict" not in checkpoint:
+            raise InputError(f"The checkpoint has no {name}. To load its actor alone, pass load_cfg={{'actor': True}}.")
+
+
+def check_same_policies(checkpoint: dict[str, Any], algorithm: Any) -> None:
+    """Raise :class:`InputError` if an ensemble's checkpoint has other policies than these settings give."""
+    _check_same(checkpoint["ensemble_cfg"], {"algorithm": vars(algorithm)}, "num_policies|latent_dim", "algorithm")
+
+
+def check_same_network(checkpoint: dict[str, Any], cfg: Mapping[str, Any], roles: Iterable[str] = ROLES) -> None:
+    """Raise :class:`InputError`, naming the setting, if these models would compute something else with its weights.
+
+    A setting counts if both the checkpoint and the training config ``cfg`` have it. rsl_rl's own runner saves none.
+    """
+    infos = checkpoint.get("infos")
+    exported = infos if isinstance(infos, dict) and {*ROLES, "obs_groups"} <= infos.keys() else {}
+    saved = checkpoint.get("ensemble_cfg") or checkpoint.get(STOCK_CFG) or exported
+    for role in roles:
+        if role == "critic":
+            _check_same(saved, cfg, "shared_trunk|shared_modules|value_normalization", "algorithm")
+        _check_same(saved, cfg, role, "obs_groups")
+        _check_same(saved, cfg, ".*", role)
+
+
+def _check_same(saved: Mapping[str, Any], present: Mapping[str, Any], keys: str, section: str) -> None:
+    """``keys`` is a regular expression."""
+    theirs, ours = (flattened(as_plain(cfg.get(section) or {})) for cfg in (saved, present))
+    for key in ours:
+        counts = key in theirs and re.fullmatch(keys, key) and key.rpartition(".")[2] not in _FOR_TRAINING
+        if counts and _spelled_alike(key, theirs[key]) != _spelled_alike(key, ours[key]):
+            raise InputError(
+                f"The checkpoint was trained with {section}.{key}={theirs[key]}, not {ours[key]}. Use its value."
+            )
+
+
+def _spelled_alike(key: str, value: Any) -> Any:
+    """A class may have moved to another module, and a list may be a tuple."""
+    if isinstance(value, list | tuple):
+        return [_spelled_alike(key, item) for item in value]
+    if key.endswith("class_name"):
+        name = re.split("[.:]", str(value))[-1]
+        return _STOCK_NAMES.get(name, name)
+    return value.lower() if key in ("rnn_type", "activation") and isinstance(value, str) else value
 
 
 def check_fits(saved: Mapping[str, Any], present: Mapping[str, Any], name: str, whole: bool = True) -> None:

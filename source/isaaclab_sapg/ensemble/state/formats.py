@@ -17,6 +17,9 @@ EVERYTHING = dict.fromkeys(("actor", "critic", "optimizer", "iteration", "rnd"),
 ASSIGNED = "assigned_settings"
 """A checkpoint's optional entry for the settings that differed from the config, and its key in ``load_cfg``."""
 
+STOCK_CFG = "stock_cfg"
+"""The entry that describes the models of rsl_rl's own PPO, where this package saved them."""
+
 POPULATION = "population"
 """A checkpoint of PBT has the best learner at its top level, and all else under this key."""
 
@@ -33,12 +36,23 @@ def is_ensembles(checkpoint: dict[str, Any]) -> bool:
     return "ensemble_cfg" in checkpoint
 
 
+def must_spread(checkpoint: dict[str, Any], algorithm: Any) -> bool:
+    """Whether the checkpoint is of ``ppo`` or ``pbt``, whose one policy has no latent, and these settings are not."""
+    saved = checkpoint["ensemble_cfg"]["algorithm"]
+    policies = saved["num_policies"], saved["latent_dim"]
+    if POPULATION in checkpoint:
+        return True
+    return policies == (1, 0) and policies != (algorithm.num_policies, algorithm.latent_dim)
+
+
 def upgraded(checkpoint: Any, name: str) -> dict[str, Any]:
     """Return a checkpoint of this package, or of rsl_rl's PPO, in today's format. Refuse anything else."""
-    if not isinstance(checkpoint, dict) or not {"actor_state_dict", "critic_state_dict"} <= checkpoint.keys():
+    if not isinstance(checkpoint, dict) or "actor_state_dict" not in checkpoint:
         raise InputError(
             f"{name} was not written by isaaclab_sapg, or by the PPO of rsl_rl 5. Use a model_<iteration>.pt of those."
         )
+    # Earlier releases kept Isaac Lab's curricula only with what resuming needs.
+    checkpoint = {"isaac_lab": checkpoint.get("resume", {}).get("ranks", [{}])[0].get("isaac_lab", {}), **checkpoint}
     version = checkpoint.get("format_version")
     if version is None:
         return _from_rsl_rl(checkpoint)

@@ -7,9 +7,10 @@ from typing import Any
 
 from isaaclab_sapg.ensemble.config.convert import TrainCfg
 from isaaclab_sapg.ensemble.extensions.protocol import Context, Extension
+from isaaclab_sapg.ensemble.models.conditioning import LatentModel
 from isaaclab_sapg.ensemble.models.value_units import scale_values
 
-from .fitting import check_fits, check_same_network
+from .fitting import check_fits
 from .formats import ASSIGNED
 
 
@@ -32,11 +33,15 @@ def load(
     checkpoint: dict[str, Any],
     wanted: Mapping[str, bool],
     strict: bool,
+    spread: bool,
     cfg: TrainCfg,
     context: Context,
     extensions: Mapping[str, Extension],
 ) -> None:
-    """Restore the ``wanted`` parts. An extension that the checkpoint lacks stays as it is."""
+    """Restore the ``wanted`` parts. An extension that the checkpoint lacks stays as it is.
+
+    With ``spread``, the checkpoint has one policy, which every policy becomes. The optimiser then has no moments.
+    """
     network = context.network
     states = {
         key.removesuffix("_state_dict"): state for key, state in checkpoint.items() if key.endswith("_state_dict")
@@ -47,16 +52,21 @@ def load(
         for name, extension in extensions.items()
         if name in states and wanted.get(name, wanted.get(extension.loads_with, False))
     }
+    unfolded = [name for name, model in models.items() if spread and isinstance(model, LatentModel)]
+    states |= {name: models[name].as_template_state(states[name]) for name in unfolded}
+    if spread and "optimizer" in states:
+        states["optimizer"] = states["optimizer"] | {"state": {}}
     if strict:
-        if len(models) == 2:
-            check_same_network(checkpoint, cfg)
         for name, model in models.items():
-            check_fits(states[name], model.state_dict(), name)
+            check_fits(states[name], (model.template if name in unfolded else model).state_dict(), name)
         for name, extension in extensions.items():
             check_fits(states[name], extension.save(), name, whole=False)
 
     for name, model in models.items():
-        model.load_state_dict(states[name], strict=strict)
+        if name in unfolded:
+            model.unfold(states[name])
+        else:
+            model.load_state_dict(states[name], strict=strict)
     if "critic" in models and network.value_normalizer is not None and "value_normalizer" in states:
         network.value_normalizer.load_state_dict(states["value_normalizer"])
     if "critic" in models:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -53,8 +53,6 @@ class Settings:
     value_loss: float = 2.0
     """The papers' 4, which their code halves."""
     entropy: float = 0.0
-    groups: tuple[str, ...] | None = None
-    """The observation groups of both networks, in place of those of :class:`Agents`."""
     reward_scale: float = 0.01
     bounds: float = 1e-4
     entropy_scale: float = 0.0
@@ -82,6 +80,8 @@ class Agents:
     """The observation groups that each reads. They share a trunk only if these are the same."""
     pbt_mutates: tuple[str, ...] | None = None
     """The keys that PBT mutates, if not all."""
+    aided: Mapping[str, Any] = field(default_factory=dict)
+    """Further changes for ``presets=cpu``, where it turns the task's aids on. ``presets=cpu_unaided`` has none."""
 
 
 @configclass
@@ -132,12 +132,13 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
     changes = dict(agents.cpu)
     iterations = changes.pop("iterations", 1500)
     small = replace(paper, **{"discriminator_dims": (256, 128), "minibatches": 4, **changes})
+    groups = {"actor": list(agents.actor_groups), "critic": list(agents.critic_groups)}
 
-    def groups(row: Settings) -> dict[str, list[str]]:
-        return {"actor": list(row.groups or agents.actor_groups), "critic": list(row.groups or agents.critic_groups)}
+    def by_size(make: Callable[[Settings], Any]) -> Any:
+        return sized(make(paper), make(replace(small, **agents.aided)), unaided=make(small))
 
-    def algorithm(row: Settings, is_paper: bool) -> AlgorithmCfg | RslRlPpoAlgorithmCfg:
-        shared_trunk = groups(row)["actor"] == groups(row)["critic"]
+    def algorithm(row: Settings) -> AlgorithmCfg | RslRlPpoAlgorithmCfg:
+        is_paper, shared_trunk = row is paper, groups["actor"] == groups["critic"]
         return _stock_cfg(row, is_paper) if algo == STOCK else _algorithm_cfg(algo, row, is_paper, shared_trunk)
 
     runner: Any = EnsembleRunnerCfg
@@ -148,15 +149,15 @@ def agent_cfg(task: str, algo: str, agents: Agents) -> EnsembleRunnerCfg:
         )
     return runner(
         experiment_name=f"{re.sub('(?<=[^_])(?=[A-Z])', '_', task).lower()}_{algo}",
-        num_steps_per_env=sized(paper.horizon, small.horizon),
+        num_steps_per_env=by_size(lambda row: row.horizon),
         max_iterations=sized(math.ceil(paper.env_steps / PAPER_ENVS / paper.horizon), iterations),
         save_interval=sized(500, 50),
         init_at_random_ep_len=sized(False, True),
         clip_actions=agents.clip_actions,
-        obs_groups=sized(groups(paper), groups(small)),
-        actor=sized(_model_cfg(algo, paper, is_actor=True), _model_cfg(algo, small, is_actor=True)),
-        critic=sized(_model_cfg(algo, paper, is_actor=False), _model_cfg(algo, small, is_actor=False)),
-        algorithm=sized(algorithm(paper, is_paper=True), algorithm(small, is_paper=False)),
+        obs_groups=groups,
+        actor=by_size(partial(_model_cfg, algo, is_actor=True)),
+        critic=by_size(partial(_model_cfg, algo, is_actor=False)),
+        algorithm=by_size(algorithm),
     )
 
 

@@ -17,7 +17,7 @@ from isaaclab.sensors import JointWrenchSensorCfg
 
 from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.devices import HAS_GPU, check_device, check_no_gpu_is_missed
-from isaaclab_sapg.physics.physx import prepare_physx
+from isaaclab_sapg.physics.physx import prepare_physx, size_buffers
 from isaaclab_sapg.video.cfg import MIRROR_SOURCE
 from isaaclab_sapg.video.recorder import MirrorRecorder
 
@@ -51,7 +51,8 @@ class TaskEnv(DirectRLEnv):
                 check_no_gpu_is_missed()
             cfg.sim.device = "cpu"
         check_device(cfg.sim.device)
-        prepare_physx(cfg.sim.physics, cfg.scene.num_envs)
+        prepare_physx(cfg.sim.physics)
+        size_buffers(cfg.sim.physics, cfg.scene.num_envs)
         if cfg.fell_back_to_cpu:
             print(f"[INFO] No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
         with naming_the_simulators_remedy():

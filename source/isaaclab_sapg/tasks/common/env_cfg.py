@@ -49,7 +49,7 @@ class TaskEnvCfg(DirectRLEnvCfg):
     video_recorders: list[VideoRecorderCfg] = [MIRROR_RECORDER_CFG]
     """Declared so that ``--video`` needs no Isaac Sim. It stays idle until ``--video`` gives it a folder."""
 
-    fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False)
+    fell_back_to_cpu: bool = preset(default=not HAS_GPU, paper=False, cpu=False, cpu_unaided=False)
     """Whether the ``cpu`` preset applies only because no GPU was found."""
 
     def play_mode(self) -> None:

@@ -23,7 +23,7 @@ class ShapingCfg:
 def shaping_reward(
     cfg: ShapingCfg, task_terms: Mapping[str, torch.Tensor], shaping_terms: dict[str, torch.Tensor]
 ) -> torch.Tensor:
-    """Return the learner's reward minus the task's. ``task_terms`` have their weights, and ``shaping_terms`` not yet."""
+    """Return the learner's reward minus the task's. Only ``task_terms`` have their weights already."""
     parts = list(weighted(shaping_terms, cfg).values())
     for name, scale in cfg.scales.items():
         check_choice("env.shaping.scales", name, task_terms)

@@ -114,13 +114,21 @@ class InHandEnv(TaskEnv):
 
     def _observe(self) -> Observations:
         robot, cube = self.robot.data, self.object.data
-        policy: Group = {
+        joints: Group = {
             "joint_pos_normalized": scale_transform(robot.joint_pos.torch, self._lower, self._upper),
             "joint_vel": Term(robot.joint_vel.torch, 0.2),
-            "joint_effort": Term(self.unless_fresh(mdp.joint_effort(self)), 10.0),
-            "cube_pose": self._from_origin(cube.root_link_pose_w.torch),
+        }
+        velocities: Group = {
             "cube_lin_vel": cube.root_com_lin_vel_w.torch,
             "cube_ang_vel": Term(cube.root_com_ang_vel_w.torch, 0.2),
+        }
+        if self.cfg.compact_observations:
+            return {"policy": joints | velocities | self._compact_poses()}
+        policy: Group = {
+            **joints,
+            "joint_effort": Term(self.unless_fresh(mdp.joint_effort(self)), 10.0),
+            "cube_pose": self._from_origin(cube.root_link_pose_w.torch),
+            **velocities,
             "goal_pose": self.goal_pose,
             "goal_to_cube_quat": quat_mul(cube.root_link_quat_w.torch, quat_conjugate(self.goal_pose[:, 3:])),
         }
@@ -130,16 +138,14 @@ class InHandEnv(TaskEnv):
             poses = self._from_origin(robot.body_link_pose_w.torch[:, self._tips])
             policy["fingertip_states"] = torch.cat((poses, robot.body_com_vel_w.torch[:, self._tips]), dim=-1)
             policy["fingertip_wrenches"] = Term(self.unless_fresh(wrenches), 10.0)
-        groups = {"policy": policy | {"last_action": self.actions}}
-        return groups | {"compact": self._compact(policy)} if self.cfg.compact_observations else groups
+        return {"policy": policy | {"last_action": self.actions}}
 
-    def _compact(self, policy: Group) -> Group:
-        """Return the same state without quaternions, forces or the last action."""
+    def _compact_poses(self) -> Group:
+        """Return how the cube lies to the fingers and to its goal, without quaternions."""
         pose = self.object.data.root_link_pose_w.torch
         axes = matrix_from_quat(pose[:, 3:])
         tips = self.robot.data.body_link_pose_w.torch[:, self._last_links, :3] - pose[:, None, :3]
         return {
-            **{name: policy[name] for name in ("joint_pos_normalized", "joint_vel", "cube_lin_vel", "cube_ang_vel")},
             "place_to_cube": pose[:, :3] - self.scene.env_origins - self.goal_pose[:, :3],
             "cube_attitude": cube_attitude(axes),
             "cube_to_last_links": tips,

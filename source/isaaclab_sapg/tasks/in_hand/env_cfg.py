@@ -16,12 +16,12 @@ from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
 from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
-from isaaclab_sapg.tasks.common.presets import sized
+from isaaclab_sapg.tasks.common.presets import aid, sized
 from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.validation import check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
-_LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=384), "env_spacing": 1.5}
+_LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=960, unaided=384), "env_spacing": 1.5}
 _SHADOW_TORQUES = {
     "WRJ1": 4.785, "WRJ0": 2.175, ".FJ[2-4]": 0.9, ".FJ1": 0.7245, "THJ4": 2.372, "THJ3": 1.45, "THJ[12]": 0.99,
     "THJ0": 0.81,
@@ -114,9 +114,9 @@ class InHandEnvCfg(TaskEnvCfg):
     clip_observations: float | None = 5.0
 
     rewards: RewardCfg = RewardCfg()
-    shaping: ShapingCfg | None = sized(None, InHandShapingCfg())
-    compact_observations: bool = sized(False, True)
-    """Whether there is a second group of observations, ``compact``, that a small network learns from sooner."""
+    shaping: ShapingCfg | None = aid(InHandShapingCfg())
+    compact_observations: bool = aid(True, off=False)
+    """Whether the policy sees the state in a form that a small network learns from sooner."""
     tolerance: float = 0.1
     """The largest angle to the goal that is a success [rad]."""
     fall_distance: float = 0.24
@@ -134,6 +134,9 @@ class InHandEnvCfg(TaskEnvCfg):
         super().validate_config()
         check_settings("env", self, "tolerance fall_distance max_object_spin", above=0)
         check_settings("env", self, "object_position_noise joint_position_noise", least=0, most=1)
+        is_shadow = isinstance(self.scene, ShadowSceneCfg)
+        if self.compact_observations:
+            self.observation_space = 103 if is_shadow else 81
 
 
 @configclass

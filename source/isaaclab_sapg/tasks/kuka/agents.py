@@ -18,8 +18,7 @@ _CPU = {
     "epochs": 4,
     "iterations": 2000,
 }
-_AIDED = _CPU | {
-    "groups": ("compact",),
+_AIDED = {
     "lstm": None,
     "gamma": 0.98,
     "lam": 0.9,
@@ -49,8 +48,8 @@ def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float =
 
 
 AGENTS = {
-    "Reorient": replace(_agents(0.005, 0.005), cpu=_AIDED),
-    "Regrasp": replace(_agents(0.0, 0.0), cpu=_AIDED),
+    "Reorient": replace(_agents(0.005, 0.005), aided=_AIDED),
+    "Regrasp": replace(_agents(0.0, 0.0), aided=_AIDED),
     "Throw": _agents(0.0, 0.0, temperature=0.1),
     "TwoArmReorient": _agents(0.002, 0.005),
     "TwoArmRegrasp": _agents(0.002, 0.0),

@@ -261,9 +261,20 @@ class KukaEnv(TaskEnv):
     def _observe(self) -> Observations:
         now = self.measure()
         records = self.progress.observe(now.goal_distance, now.finger_distances)
+        joint_pos = (self._joints("joint_pos") - self._middle) / self._half_range
+        if self._grasp is not None:
+            self._grasp.measure()
+            self._potentials = self._grasp.potentials()
+            if self.cfg.compact_observations:
+                own: Group = {
+                    "joint_pos_normalized": joint_pos,
+                    "time_left": ((self.max_episode_length - self.episode_length_buf) / 100).clamp(max=1),
+                    "commands": self.joint_targets if self.palm_control is None else self.palm_control.state,
+                }
+                return {"policy": self._grasp.observe() | own}
         palm_quat, palm_vel = self._hands("body_link_pose_w")[:, :, 0, 3:], self._hands("body_com_vel_w")[:, :, 0]
         policy: Group = {
-            "joint_pos_normalized": (self._joints("joint_pos") - self._middle) / self._half_range,
+            "joint_pos_normalized": joint_pos,
             "joint_vel": self._joints("joint_vel"),
             "palm_pos": now.palms,
             "palm_quat_and_vel": torch.cat((palm_quat, palm_vel), dim=-1),
@@ -280,16 +291,7 @@ class KukaEnv(TaskEnv):
             "log_successes": torch.log1p(self.progress.successes),
             "last_reward": self._observed_reward,
         }
-        if self._grasp is None:
-            return {"policy": policy}
-        self._grasp.measure()
-        self._potentials = self._grasp.potentials()
-        compact = self._grasp.observe() | {
-            "joint_pos_normalized": policy["joint_pos_normalized"],
-            "time_left": ((self.max_episode_length - self.episode_length_buf) / 100).clamp(max=1),
-            "commands": self.joint_targets if self.palm_control is None else self.palm_control.state,
-        }
-        return {"policy": policy, "compact": compact} if self.cfg.compact_observations else {"policy": policy}
+        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

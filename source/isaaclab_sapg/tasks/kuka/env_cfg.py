@@ -9,7 +9,7 @@ from isaaclab.utils import configclass, replace
 
 from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
-from isaaclab_sapg.tasks.common.presets import sized
+from isaaclab_sapg.tasks.common.presets import aid, sized
 from isaaclab_sapg.tasks.common.scene_cfg import simulation
 from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.validation import check_choice, check_range, check_settings
@@ -56,7 +56,7 @@ class KukaEnvCfg(TaskEnvCfg):
     palm_control: PalmControlCfg | None = None
     """If set, actions move the palm and close the hand, in place of moving each joint."""
     compact_observations: bool = False
-    """Whether there is a second group of observations, ``compact``, that a small network learns from sooner."""
+    """Whether the policy sees the state in a form that a small network learns from sooner."""
     reach_after_lift: bool = False
     """Whether the reach reward goes on once the object is lifted."""
     lift_height: float = 0.1
@@ -92,6 +92,9 @@ class KukaEnvCfg(TaskEnvCfg):
                 raise ValueError(f"env.{key} is for the tasks with one arm. Leave it out.")
         for lower, upper in zip(self.goal.lower, self.goal.upper, strict=True):
             check_range("env.goal.upper", upper, least=lower)
+        if self.compact_observations:
+            self.observation_space = 90 + 7 * self.goal.oriented + (7 if self.palm_control else 23)
+            return
         base, per_keypoint = (160, 9) if isinstance(self.scene, TwoArmSceneCfg) else (93, 6)
         if self.observation_space != (size := base + per_keypoint * (4 if self.goal.oriented else 1)):
             raise ValueError(
@@ -103,9 +106,10 @@ class KukaEnvCfg(TaskEnvCfg):
 class AidedKukaEnvCfg(KukaEnvCfg):
     """With ``presets=cpu``, the learner gets the aids that let it score within hours."""
 
-    palm_control: PalmControlCfg | None = sized(None, PalmControlCfg())
-    compact_observations: bool = sized(False, True)
-    shaping: ShapingCfg | None = sized(None, KukaShapingCfg())
+    scene: KukaSceneCfg = KukaSceneCfg(**_LAYOUT | {"num_envs": sized(paper=PAPER_ENVS, cpu=768, unaided=384)})
+    palm_control: PalmControlCfg | None = aid(PalmControlCfg())
+    compact_observations: bool = aid(True, off=False)
+    shaping: ShapingCfg | None = aid(KukaShapingCfg())
 
 
 @configclass
