@@ -1,4 +1,4 @@
-"""A resumed run keeps the curricula that Isaac Lab's own terms drive."""
+"""A resumed or loaded run keeps the curricula that Isaac Lab's own terms drive."""
 
 import pytest
 import torch
@@ -23,8 +23,9 @@ def promote(env, env_ids):
 def test_terrain_levels_and_the_step_count_come_back(tmp_path):
     assets = [f"env.scene.robot.spawn.usd_path={write_cartpole(tmp_path / 'cartpole.usda')}", "env.scene.ground=none"]
     levels = torch.tensor([3, 0, 1, 2, 3, 3, 0, 2])
-    for is_resumed in (False, True):
-        experiment = load_experiment("Isaac-Cartpole", "sapg", None, [*assets, "env.scene.num_envs=8"], "cpu")
+    for start in ("anew", "resume", "load"):
+        count = 16 if start == "load" else 8
+        experiment = load_experiment("Isaac-Cartpole", "sapg", None, [*assets, f"env.scene.num_envs={count}"], "cpu")
         cfg = experiment.env_cfg
         tiles = TerrainGeneratorCfg(
             size=(9, 9), num_rows=4, sub_terrains={"box": MeshBoxTerrainCfg(box_height_range=(0.1, 0.2))}
@@ -38,13 +39,17 @@ def test_terrain_levels_and_the_step_count_come_back(tmp_path):
         env = ManagerBasedRLEnv(cfg)
         try:
             runner, terrain = EnsembleRunner(RslRlVecEnvWrapper(env), experiment.train_cfg, tmp_path), env.scene.terrain
-            if not is_resumed:
+            if start == "anew":
                 runner.learn(1)
                 terrain.terrain_levels[:] = levels
                 runner.save(tmp_path / "model_0.pt")
                 continue
             assert env.reward_manager.get_term_cfg("alive").weight != 7
-            assert runner.resume() == 1
+            if start == "resume":
+                assert runner.resume() == 1
+            else:
+                runner.load(tmp_path / "model_0.pt")
+                levels = levels.repeat_interleave(2)
             assert torch.equal(terrain.terrain_levels, levels)
             assert torch.equal(env.scene.env_origins, terrain.terrain_origins[levels, terrain.terrain_types])
             assert env.reward_manager.get_term_cfg("alive").weight == 7

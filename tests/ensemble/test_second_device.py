@@ -8,6 +8,7 @@ from rsl_rl.runners import OnPolicyRunner
 from isaaclab_sapg.runner.scoring import score_episodes
 from tests.support.second_device import DEVICE, DeviceTensor, WrongDeviceError, second_device
 from tests.support.toy import EVERYTHING, ToyEnv, make_runner, ppo_cfg, weights
+from tests.support.variants import CameraEnv, variant_cfg
 
 PAPER_MODEL = {"obs_clip": 5.0, "rnn_layer_norm": True, "rnn_num_layers": 1}
 PAPER = {"shared_trunk": True, "value_normalization": True, "schedule": "adaptive_epoch", "bounds_loss_coef": 0.1}
@@ -64,6 +65,22 @@ def test_a_run_on_the_device_equals_one_on_the_host(algo, tmp_path):
     with second_device():
         on_device = whole_life(algo, DEVICE, tmp_path / "device")
     torch.testing.assert_close(on_device, whole_life(algo, "cpu", tmp_path / "host"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("name", ["rnd", "symmetry", "shared_cnn", "beta"])
+def test_rsl_rls_features_train_and_resume_on_the_device(name, tmp_path):
+    def life(device, folder):
+        for _ in range(2):
+            base = variant_cfg(name, num_learning_epochs=1) | {"num_steps_per_env": 4}
+            runner = make_runner("cpo", env=CameraEnv(length=3, device=device), base=base, log_dir=folder)
+            runner.resume()
+            runner.learn(1)
+        return {key: value.cpu() for key, value in weights(runner).items()}
+
+    with second_device():
+        on_device = life(DEVICE, tmp_path / "device")
+    torch.testing.assert_close(on_device, life("cpu", tmp_path / "host"), rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.integration

@@ -6,7 +6,7 @@ import gymnasium as gym
 import torch
 
 import isaaclab_sapg.tasks  # noqa: F401
-from isaaclab_sapg.devices import DEFAULT_DEVICE
+from isaaclab_sapg.devices import DEFAULT_DEVICE, HAS_GPU
 
 REORIENT = "Isaac-SAPG-Reorient"
 TASKS = [name.removeprefix("Isaac-SAPG-") for name in gym.registry if name.startswith("Isaac-SAPG-")]
@@ -20,6 +20,8 @@ def simulated(num_envs, *overrides, task=REORIENT, physics=None, edit=None):
 
     task = task if task.startswith("Isaac-") else f"Isaac-SAPG-{task}"
     overrides = [*overrides, *[f"physics={physics}"] * bool(physics), *SMALL_COURSE * task.endswith("Parkour")]
+    if not HAS_GPU and not any(override.startswith("presets=") for override in overrides):
+        overrides.append("presets=cpu_unaided")  # The paper's rules, which are the default on a GPU.
     cfg = parse_env_cfg(
         task, device="cpu" if physics == "mujoco_cpu" else DEFAULT_DEVICE, num_envs=num_envs, overrides=overrides
     )
