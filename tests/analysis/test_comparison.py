@@ -11,6 +11,7 @@ import yaml
 from torch.utils.tensorboard import SummaryWriter
 
 from isaaclab_sapg.cli import main
+from tests.support.logs import logged
 from tests.support.toy import ToyEnv, make_runner
 
 STEPS = 100
@@ -80,6 +81,11 @@ def test_a_tighter_tolerance_ranks_first_and_only_equal_ones_are_tested(report):
     assert table("runs.csv", "run")["ppo/0"]["tolerance"] == "0.075"
     assert "7.5 cm" in Path("report.html").read_text()
     assert r"& 2,000 & $2.88 \pm 0.06$ at 7.5 cm &" in Path("report_files/summary.tex").read_text()
+
+
+def test_a_score_has_the_tolerance_of_its_episodes(report):
+    write_run("a", 0, 3.0, tags={"Curriculum/tolerance": 0.01, "Curriculum/scored_tolerance": 0.02})
+    assert report()["sapg"]["tolerance"] == "0.02"
 
 
 @pytest.mark.parametrize(
@@ -159,6 +165,7 @@ def test_the_first_episodes_to_end_are_no_score(report):
     env.reward = lambda actions: actions.new_ones(240)
     make_runner(env=env, log_dir="runs/a").learn(3)
     assert cells(report(), "runs", "mean") == {"sapg": ("0", "")}
+    assert logged(Path("runs"), "Ensemble/coverage")[-1][1] < 0.3
     assert "not finished an episode" in table("runs.csv", "run")["a"]["status"]
 
 

@@ -32,11 +32,16 @@ def saved(runner, folder):
     return folder / "saved.pt"
 
 
-@pytest.mark.parametrize(("writer", "reader"), [("sapg", "sapg"), ("stock", "stock"), ("stock", "sapg"), ("pbt", "pbt")])
+@pytest.mark.parametrize(
+    ("writer", "reader"), [("sapg", "sapg"), ("stock", "stock"), ("stock", "sapg"), ("pbt", "pbt")]
+)
 @pytest.mark.parametrize("load_cfg", [None, {"actor": True}])
 @pytest.mark.parametrize(
     ("changes", "key"),
-    [({"obs_groups": {"actor": ["secret", "policy"]}}, "obs_groups.actor"), ({"actor": {"activation": "relu"}}, "relu")],
+    [
+        ({"obs_groups": {"actor": ["secret", "policy"]}}, "obs_groups.actor"),
+        ({"actor": {"activation": "relu"}}, "relu"),
+    ],
 )
 def test_a_setting_that_changes_the_actions_is_refused(writer, reader, load_cfg, changes, key, tmp_path):
     path = saved(build(writer), tmp_path)

@@ -30,6 +30,7 @@ from .events import Logs, read_logs
 STOCK_RETURN = "Train/mean_reward"
 ESS, RATIO_DEVIATION, KL_MATRIX = "Ensemble/ess", "Ensemble/ratio_deviation", "Ensemble/kl_matrix"
 CURRICULUM, TOLERANCE = "Curriculum/", "Curriculum/tolerance"
+_SCORED_TOLERANCE = "Curriculum/scored_tolerance"
 _RESULT, _COVERAGE, _VALUE_LOSS = "Ensemble/leader_", "Ensemble/coverage", "Loss/value"
 _ENV_STEPS, _SPEED, _TIMES = "Ensemble/env_steps", "Perf/total_fps", ("Perf/collection_time", "Perf/learning_time")
 _BIRTH_TAGS = ("Evolution/child", "Evolution/parent_a", "Evolution/parent_b")
@@ -146,7 +147,8 @@ class Run:
     def tolerance(self, steps: int | None = None) -> float:
         """Return the success tolerance at which :meth:`score` was earned [m], or NaN if the task has none."""
         if self.evaluations is None:
-            return float(f"{self.final(TOLERANCE, steps):.5g}")  # The logs hold 32-bit means.
+            tag = _SCORED_TOLERANCE if self.logs.scalars[_SCORED_TOLERANCE] else TOLERANCE
+            return float(f"{self.final(tag, steps):.5g}")  # The logs hold 32-bit means.
         return (found.conditions["tolerance"] if (found := self.evaluation(steps)) else None) or math.nan
 
     def is_repeat_of(self, other: Run) -> bool:

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from isaaclab_sapg.files import written_whole
 from isaaclab_sapg.validation import InputError, TooLargeError, check_choice
 
 from . import learning
@@ -112,7 +113,8 @@ def run(argv: list[str]) -> None:
         results[part] = measure()
         print(f"\n{table(results[part])}\n", flush=True)
         if args.output is not None:
-            args.output.write_text(json.dumps(results | {"overrides": args.overrides}, indent=2) + "\n")
+            with written_whole(args.output) as partial:
+                partial.write_text(json.dumps(results | {"overrides": args.overrides}, indent=2) + "\n")
         if all("failed" in row for row in results[part]):
             raise TooLargeError("Nothing could be measured. Lower --num_envs.")
 

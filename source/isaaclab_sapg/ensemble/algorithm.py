@@ -22,7 +22,7 @@ from .config.settings import check_trainable
 from .env_hooks import terrain_types
 from .extensions.assembly import build_extensions
 from .extensions.protocol import Context, EnvStep
-from .interface import check_groups_exist, check_observations, per_environment, warn_of_unread_groups
+from .interface import TEACHER, check_groups_exist, check_observations, per_environment, warn_of_unread_groups
 from .learner import ConfiguredLearner, to_floats
 from .metrics import divergence
 from .models.actor_critic import ActorCritic, States
@@ -67,7 +67,8 @@ class Ensemble(ConfiguredLearner):
         check_observations(obs, [group for role in roles for group in self.obs_groups[role]])
         if self.train_cfg.reads_only_its_groups:
             warn_of_unread_groups(obs, {role: self.obs_groups[role] for role in roles})
-            obs = obs.select(*{group for role in roles for group in self.obs_groups[role]})
+            read = {group for role in roles for group in self.obs_groups[role]}
+            obs = obs.select(*read, *[TEACHER] * bool(self.cfg.imitation.weight), strict=False)
         with explaining_lack_of_memory("The networks do not fit into memory. Lower hidden_dims or rnn_hidden_dim."):
             self.network = ActorCritic(self.train_cfg, obs, self.obs_groups, env.num_actions).to(device)
         self.actor, self.critic = self.network.actor, self.network.critic

@@ -10,6 +10,9 @@ from tensordict import TensorDictBase
 
 from isaaclab_sapg.validation import InputError, check_choice
 
+TEACHER = "teacher"
+"""The observation group with the actions that ``algorithm.imitation`` learns from."""
+
 
 def check_observations(obs: Any, groups: Any = ()) -> None:
     """Raise :class:`InputError` unless ``obs`` is a ``TensorDict`` whose ``groups`` the networks can read."""
@@ -31,7 +34,7 @@ def check_groups_exist(obs: TensorDictBase, obs_groups: Mapping[str, Sequence[st
 
 def warn_of_unread_groups(obs: TensorDictBase, obs_groups: Mapping[str, Sequence[str]]) -> None:
     """``obs_groups`` has the groups of every model that there is."""
-    for name in sorted(set(obs.keys()).difference(*obs_groups.values())):
+    for name in sorted(set(obs.keys()).difference([TEACHER], *obs_groups.values())):
         print(
             f"[WARNING] No model reads the observation group '{name}'. To give it to the critic, set"
             f" obs_groups.critic to [{', '.join([*obs_groups['critic'], name])}].",

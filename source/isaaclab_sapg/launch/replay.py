@@ -107,7 +107,7 @@ class Replay:
 
         cfg = experiment.train_cfg | self.definition
         if self.definition:  # These only shape training, and the user's code for them need not be installed here.
-            cfg["algorithm"] = cfg["algorithm"] | {"extensions": {}, "symmetry_cfg": None}
+            cfg["algorithm"] = cfg["algorithm"] | {"extensions": {}, "symmetry_cfg": None, "imitation": {}}
         runner = Runner(env, cfg, device=cfg["device"])
         wanted = {
             "actor": True,

@@ -11,7 +11,7 @@ import trimesh
 import warp as wp
 from isaaclab.physics import PhysicsManager
 from isaaclab.utils import replace
-from newton import BodyFlags, Contacts, Control, GeoType, Model, ModelFlags, ShapeFlags, State
+from newton import BodyFlags, Contacts, Control, GeoType, Model, ModelFlags, ShapeFlags, State, eval_fk
 from newton.solvers import SolverMuJoCo
 
 from isaaclab_sapg.validation import InputError
@@ -69,7 +69,10 @@ class NativeMuJoCoSolver(MendedMuJoCoSolver):
     def _read_bodies_and_joints(self) -> None:
         self.exchange, rows = Exchange(self), self.mjc_body_to_newton.numpy()
         # Newton's pose of a kinematic body is the truth, and MuJoCo's only follows it.
-        self._body_rows = np.where(self.model.body_flags.numpy()[rows] & BodyFlags.KINEMATIC, -1, rows)
+        is_kinematic = (self.model.body_flags.numpy() & BodyFlags.KINEMATIC) != 0
+        self._body_rows = np.where(is_kinematic[rows], -1, rows)
+        owners = np.unique(self.model.joint_articulation.numpy()[is_kinematic[self.model.joint_child.numpy()]])
+        self._kinematic_articulations = wp.array(owners[owners >= 0], dtype=int, device="cpu")
 
     def _mujoco_warp_step(self) -> None:
         if self.stepper is None:
@@ -99,6 +102,8 @@ class NativeMuJoCoSolver(MendedMuJoCoSolver):
         else:  # The stepper has written the bodies' poses and velocities.
             self.exchange.fetch_state(state, state_prev)
             self.exchange.fetch_body_forces(state)
+            if self._kinematic_articulations.size:
+                eval_fk(model, state.joint_q, state.joint_qd, state, indices=self._kinematic_articulations)
 
 
 class NewtonMuJoCoCpuManager(NewtonCheckedMJWarpManager):

@@ -28,6 +28,7 @@ _SWITCHES = (
     ("coupling.beta", ("coupling.temperature", "coupling.fraction"), "cpo or ecpo"),
     ("discriminator.reward_scale", "discriminator.", None),
     ("scouting.strength", "scouting.", None),
+    ("imitation.weight", "imitation.", None),
 )
 
 

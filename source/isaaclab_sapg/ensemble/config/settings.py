@@ -81,6 +81,16 @@ class ScoutingCfg:
 
 
 @dataclass
+class ImitationCfg:
+    """Learning from the actions in the observation group ``teacher``, beside the reward."""
+
+    weight: float = 0.0
+    """Of the squared distance from the teacher's action, at the start. 0 turns imitation off."""
+    iterations: int = 300
+    """The weight falls to zero over this many, along a parabola."""
+
+
+@dataclass
 class AlgorithmCfg:
     """Settings of :class:`~isaaclab_sapg.ensemble.algorithm.Ensemble`. Keys of rsl_rl's PPO keep their defaults."""
 
@@ -135,6 +145,7 @@ class AlgorithmCfg:
     discriminator: DiscriminatorCfg = field(default_factory=DiscriminatorCfg)
     evolution: EvolutionCfg = field(default_factory=EvolutionCfg)
     scouting: ScoutingCfg = field(default_factory=ScoutingCfg)
+    imitation: ImitationCfg = field(default_factory=ImitationCfg)
     extensions: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The user's own, by a name of their choice. Each has a ``class_name`` and that class's keywords."""
 
@@ -145,16 +156,16 @@ _RANGES: list[tuple[dict[str, float], str]] = [
     ({"above": 0}, "clip_param learning_rate max_grad_norm desired_kl grad_reduce_bucket_mb reward_scale"),
     ({"above": 0}, "coupling.temperature scouting.stall"),
     ({"least": 1}, "num_learning_epochs num_mini_batches micro_batch_size num_policies"),
-    ({"least": 1}, "evolution.interval evolution.min_episodes"),
+    ({"least": 1}, "evolution.interval evolution.min_episodes imitation.iterations"),
     ({"least": 0}, "value_loss_coef entropy_coef bounds_loss_coef latent_dim entropy_scale aggregation.weight"),
-    ({"least": 0}, "coupling.beta coupling.reverse_temperature discriminator.reward_scale"),
+    ({"least": 0}, "coupling.beta coupling.reverse_temperature discriminator.reward_scale imitation.weight"),
     ({"least": 0}, "evolution.num_replaced evolution.spread evolution.warmup evolution.mutation_std"),
 ]
 
 _RSL_RL_FEATURES = ("rnd_cfg", "symmetry_cfg", "share_cnn_encoders")
 _TAKEN_NAMES = (
     *("actor", "critic", "optimizer", "iteration", "curriculum", "value_normalizer"),
-    *("coupling", "discriminator", "evolution", "rnd", "scouting", "symmetry"),
+    *("coupling", "discriminator", "evolution", "imitation", "rnd", "scouting", "symmetry"),
 )
 """An extension's name is also its key in a checkpoint and in ``load_cfg``."""
 

@@ -7,6 +7,7 @@ from isaaclab_sapg.ensemble.config.classes import find_class
 from .coupling import Coupling
 from .discriminator import Discriminator
 from .evolution import Evolution
+from .imitation import Imitation
 from .protocol import Context, Extension
 from .rnd import Curiosity
 from .scouting import Scouting
@@ -21,6 +22,7 @@ def build_extensions(context: Context) -> dict[str, Extension]:
         "discriminator": (Discriminator, cfg.discriminator.reward_scale),
         "rnd": (Curiosity, cfg.rnd_cfg),
         "symmetry": (Mirroring, cfg.symmetry_cfg),
+        "imitation": (Imitation, cfg.imitation.weight),
         "scouting": (Scouting, cfg.scouting.strength),
         "evolution": (Evolution, cfg.evolution.num_replaced),
     }

@@ -24,7 +24,7 @@ class Report:
 
     def add_results(self, per_policy: dict[str, torch.Tensor], leader_coverage: float) -> None:
         """Take each policy's episode results, and summarise them as the leader's and the followers' range."""
-        self.leader_coverage = leader_coverage
+        self.leader_coverage = self.scalars["Ensemble/coverage"] = leader_coverage
         self.per_policy = {name: means.tolist() for name, means in per_policy.items()}
         for name, means in self.per_policy.items():
             if not math.isnan(means[LEADER]):

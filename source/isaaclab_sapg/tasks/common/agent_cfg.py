@@ -53,6 +53,7 @@ class Settings:
     value_loss: float = 2.0
     """The papers' 4, which their code halves."""
     entropy: float = 0.0
+    imitation: float = 0.0
     reward_scale: float = 0.01
     bounds: float = 1e-4
     entropy_scale: float = 0.0
@@ -204,6 +205,7 @@ def _algorithm_cfg(algo: str, row: Settings, is_paper: bool, shared_trunk: bool 
             "entropy_coef": row.entropy,
             "entropy_scale": 0.0 if family == "ppo" else row.entropy_scale,
             "value_loss_coef": row.value_loss,
+            "imitation": {"weight": row.imitation},
             "value_normalization": True,
             "shared_trunk": shared_trunk,
             "advantage_shift": "nothing" if is_paper else "all",

@@ -5,14 +5,11 @@ from __future__ import annotations
 import sys
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
-from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from isaaclab.actuators import ImplicitActuator
-from isaaclab.envs import DirectRLEnv
-from isaaclab.envs.common import VecEnvObs, VecEnvStepReturn
+from isaaclab.envs.common import VecEnvStepReturn
 from isaaclab.sensors import JointWrenchSensorCfg
 
 from isaaclab_sapg.allocation import naming_the_simulators_remedy
@@ -24,21 +21,17 @@ from isaaclab_sapg.video.recorder import MirrorRecorder
 from .env_cfg import TaskEnvCfg
 from .helpers import fill
 from .shaping import shaping_reward
-from .snapshots import restore, snapshot
-from .start_bank import StartBank
+from .start_bank_env import StartBankEnv
 from .tallies import Faults, RewardSums
 from .terms import Action, Observations, describe_actions, describe_observations, joined
 
 MAX_SPEED = 1e4
 """A body or joint faster than this [m/s, rad/s] has diverged."""
 
-_WATCH_INTERVAL = 4
-"""The start bank looks at the episodes once in this many steps."""
-
 Score = tuple[dict[str, torch.Tensor], torch.Tensor, torch.Tensor]
 
 
-class TaskEnv(DirectRLEnv):
+class TaskEnv(StartBankEnv):
     """A direct environment. A task fills in :meth:`_command`, :meth:`_score_step`, :meth:`_observe` and the reset."""
 
     cfg: TaskEnvCfg
@@ -75,7 +68,6 @@ class TaskEnv(DirectRLEnv):
         """The last action, bounded. Zero at the start of an episode."""
         self._is_fresh = torch.ones_like(self.has_finished)
         self._diverged = torch.zeros_like(self.has_finished)
-        self._is_filling_bank = False
         self._take_overflows = getattr(self.sim.physics_manager, "take_overflows", None)
         self._faults, self._reward_sums = Faults(self.device, self._take_overflows is not None), RewardSums()
         self._postponed: list[tuple[torch.Tensor, Callable[[torch.Tensor], None]]] = []
@@ -100,43 +92,6 @@ class TaskEnv(DirectRLEnv):
     def _describe_actions(self) -> dict[str, Action]:
         """Return what :meth:`_command` does with the action's parts, in their order. Only exports read it."""
         return {}
-
-    def _episode_state(self) -> list[torch.Tensor]:
-        """For the start bank: return the tensors ``[N, ...]`` that an episode needs to go on, besides the scene."""
-        return [self.actions]
-
-    def _start_kinds(self) -> torch.Tensor:
-        """For the start bank: return numbers ``[N, K]`` that are equal where environments can swap states."""
-        return self.actions.new_zeros(self.num_envs, 1)
-
-    def _start_values(self) -> torch.Tensor:
-        """For the start bank: return how good each present state is, or -inf where no episode should start."""
-        return self.reward_buf
-
-    def _has_succeeded(self) -> torch.Tensor:
-        """For the start bank: return which episodes were a success, if they end now."""
-        return ~self.reset_terminated
-
-    @cached_property
-    def start_bank(self) -> StartBank | None:
-        cfg = self.cfg.start_bank
-        return cfg and StartBank(cfg, snapshot(self.scene, self._episode_state(), slice(None)), self._start_kinds())
-
-    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[VecEnvObs, dict]:
-        """Start every environment from the task's own resets."""
-        result, bank, cfg = super().reset(seed, options), self.start_bank, self.cfg.start_bank
-        if bank is None or cfg is None:
-            return result
-        everyone = torch.arange(self.num_envs, device=self.device)
-        bank.forget(everyone)
-        if cfg.controller is None or self.common_step_counter:
-            return result
-        controller, self._is_filling_bank = resolve_name(cfg.controller)(self), True
-        for _ in range(cfg.controller_steps):
-            self.step(controller())
-        bank.finish(everyone, self._has_succeeded(), self._start_kinds())
-        self._is_filling_bank = False
-        return super().reset(seed, options)
 
     def export_metadata(self) -> dict[str, Any]:
         """Return what an exported policy says of this task, besides its joints."""
@@ -265,24 +220,6 @@ class TaskEnv(DirectRLEnv):
         elif num_resets:
             self._reset_idx(env_ids)
         return env_ids
-
-    def _reset_with_bank(self, bank: StartBank, env_ids: torch.Tensor, steps: int) -> None:
-        self.extras["is_scored"] = self.is_whole.clone()
-        if self.common_step_counter % _WATCH_INTERVAL == 0:
-            values = self._start_values().masked_fill(self.reset_buf, -torch.inf)
-            bank.watch(snapshot(self.scene, self._episode_state(), slice(None)), values)
-            self.extras["log"]["Start_Bank/filled"] = bank.is_filled.float().mean()
-            self.extras["log"]["Start_Bank/success_rate"] = bank.wins.sum() / bank.tries.sum().clamp(min=1)
-        if not len(rows := env_ids.long()):
-            return
-        bank.finish(rows, self._has_succeeded()[rows], self._start_kinds()[rows])
-        self._reset_idx(env_ids)
-        if not self._is_filling_bank:
-            is_drawn, starts = bank.draw(rows, self._start_kinds()[rows])
-            own = snapshot(self.scene, self._episode_state(), rows)
-            restore(self.scene, self._episode_state(), env_ids, torch.where(is_drawn[:, None], starts, own))
-            self.episode_length_buf[rows] = is_drawn * max(self.max_episode_length - steps, 0)
-            self.is_whole[rows] = ~is_drawn
 
     def _find_diverged(self) -> torch.Tensor:
         states = []

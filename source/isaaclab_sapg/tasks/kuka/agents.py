@@ -22,11 +22,12 @@ _AIDED = {
     "lstm": None,
     "gamma": 0.98,
     "lam": 0.9,
-    "init_std": 0.6,
+    "init_std": 0.4,
     "epochs": 3,
     "minibatches": 8,
     "value_loss": 1.0,
     "bounds": 0.005,
+    "imitation": 0.3,
 }
 _MUTATED = (
     *(

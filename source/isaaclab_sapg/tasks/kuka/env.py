@@ -9,6 +9,7 @@ import torch
 from isaaclab.utils import validate
 from isaaclab.utils.math import random_orientation, sample_uniform
 
+from isaaclab_sapg.ensemble.interface import TEACHER
 from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
@@ -18,6 +19,7 @@ from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, 
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
 
+from .controller import PinchController
 from .env_cfg import KukaEnvCfg
 from .grasp import Grasp
 from .objects import object_pool
@@ -100,7 +102,8 @@ class KukaEnv(TaskEnv):
         """The tolerance at which each of those episodes began [m]."""
         self._observed_reward = torch.zeros(count, device=device)
         self.palm_control = cfg.palm_control and PalmControl(cfg.palm_control, self.robot, self.step_dt)
-        self._grasp = Grasp(self) if cfg.compact_observations or cfg.shaping else None
+        self._grasp = Grasp(self) if cfg.compact_observations or cfg.shaping or cfg.palm_control else None
+        self._controller = cfg.palm_control and PinchController(self)
         self._potentials: dict[str, torch.Tensor] = {}
         """Of the state that was last observed."""
 
@@ -262,8 +265,11 @@ class KukaEnv(TaskEnv):
         now = self.measure()
         records = self.progress.observe(now.goal_distance, now.finger_distances)
         joint_pos = (self._joints("joint_pos") - self._middle) / self._half_range
+        teacher: Observations = {}
         if self._grasp is not None:
             self._grasp.measure()
+            if self._controller is not None:
+                teacher[TEACHER] = {"actions": self._controller.actions(self._grasp)}
             self._potentials = self._grasp.potentials()
             if self.cfg.compact_observations:
                 own: Group = {
@@ -271,7 +277,7 @@ class KukaEnv(TaskEnv):
                     "time_left": ((self.max_episode_length - self.episode_length_buf) / 100).clamp(max=1),
                     "commands": self.joint_targets if self.palm_control is None else self.palm_control.state,
                 }
-                return {"policy": self._grasp.observe() | own}
+                return {"policy": self._grasp.observe() | own, **teacher}
         palm_quat, palm_vel = self._hands("body_link_pose_w")[:, :, 0, 3:], self._hands("body_com_vel_w")[:, :, 0]
         policy: Group = {
             "joint_pos_normalized": joint_pos,
@@ -291,7 +297,7 @@ class KukaEnv(TaskEnv):
             "log_successes": torch.log1p(self.progress.successes),
             "last_reward": self._observed_reward,
         }
-        return {"policy": policy}
+        return {"policy": policy, **teacher}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -38,34 +38,35 @@ class Grasp:
     def measure(self) -> None:
         env = self._env
         links, box = env.robot.data.body_link_pose_w.torch[:, self._links], env.object.data.root_link_pose_w.torch
-        self._palm_axes, self._axes = matrix_from_quat(torch.stack((links[:, 0, 3:], box[:, 3:])))
+        self.palm_axes, self.axes = matrix_from_quat(torch.stack((links[:, 0, 3:], box[:, 3:])))
+        self.palm_orientation = links[:, 0, 3:]
         points = attached_points(links, self._offsets) - box[:, None, :3]
-        self._to_box, self._to_surface = -points[:, 0], to_surface(points[:, 1:], self._axes, env.object_size)
+        self.to_box, self._to_surface = -points[:, 0], to_surface(points[:, 1:], self.axes, env.object_size)
         self._gaps = (self._to_surface.norm(dim=2) - _PAD_RADIUS).clamp(0, 0.1)
-        self._position, self._orientation = box[:, :3] - env.scene.env_origins, box[:, 3:]
-        self._to_goal = env.goal_pose[:, :3] - self._position
-        half_height = (self._axes[:, 2].abs() * env.object_size).sum(1) / 2
-        self._clearance = (self._position[:, 2] - half_height - self._table_top).clamp(0, 0.1)
+        self._position, self.orientation = box[:, :3] - env.scene.env_origins, box[:, 3:]
+        self.to_goal = env.goal_pose[:, :3] - self._position
+        self.half_height = (self.axes[:, 2].abs() * env.object_size).sum(1) / 2
+        self.clearance = (self._position[:, 2] - self.half_height - self._table_top).clamp(0, 0.1)
         # It is 1 while the thumb and a finger are together within 2 cm of the box, and 0 from 6 cm.
-        self._hold = (1.5 - (self._gaps[:, 3] + self._gaps[:, :3].amin(1)) / 0.04).clamp(0, 1)
-        self._carried = self._hold * (self._clearance / 0.03).clamp(max=1)
+        self.hold = (1.5 - (self._gaps[:, 3] + self._gaps[:, :3].amin(1)) / 0.04).clamp(0, 1)
+        self.carried = self.hold * (self.clearance / 0.03).clamp(max=1)
 
     def potentials(self) -> dict[str, torch.Tensor]:
         """Return measures of progress. A shaping term is the change of one in a step, so no cycle earns anything."""
         env = self._env
-        angle = quat_error_magnitude(self._orientation, env.goal_pose[:, 3:])
+        angle = quat_error_magnitude(self.orientation, env.goal_pose[:, 3:])
         return {
-            "approach": -self._to_box.norm(dim=1).clamp(max=0.4),
+            "approach": -self.to_box.norm(dim=1).clamp(max=0.4),
             "touch": -self._gaps[:, 3] - self._gaps[:, :2].mean(1),
-            "raising": self._hold * self._clearance,
-            "carry": self._carried * (0.8 - self._to_goal.norm(dim=1)).clamp(min=0),
-            "turn": self._carried * (math.pi - angle) * env.cfg.goal.oriented,
+            "raising": self.hold * self.clearance,
+            "carry": self.carried * (0.8 - self.to_goal.norm(dim=1)).clamp(min=0),
+            "turn": self.carried * (math.pi - angle) * env.cfg.goal.oriented,
         }
 
     def observe(self) -> Group:
-        env, palm = self._env, self._palm_axes
+        env, palm = self._env, self.palm_axes
         velocity = env.robot.data.body_link_vel_w.torch[:, self._links[:1]].squeeze(1)
-        box_in_palm = palm.mT @ self._axes
+        box_in_palm = palm.mT @ self.axes
         # Like an inertia tensor, this is the same whichever face of the box is which.
         shape = (box_in_palm * env.object_size[:, None]) @ box_in_palm.mT
         terms: Group = {
@@ -73,16 +74,16 @@ class Grasp:
             "palm_vel": velocity,
             "object_pos": self._position,
             "object_vel": env.object.data.root_com_vel_w.torch,
-            "palm_to_object": torch.cat((self._to_box, torch.tanh(self._to_box / 0.05)), dim=1),
-            "object_in_palm": torch.tanh(self._to_box[:, None] @ palm / 0.05),
+            "palm_to_object": torch.cat((self.to_box, torch.tanh(self.to_box / 0.05)), dim=1),
+            "object_in_palm": torch.tanh(self.to_box[:, None] @ palm / 0.05),
             "object_shape_in_palm": shape,
             "object_sides": env.object_size.sort(dim=1).values,
             "pads_to_surface_in_palm": torch.tanh(self._to_surface @ palm / 0.05),
-            "clearance_and_hold": torch.stack((self._clearance, self._hold, self._carried), dim=1),
-            "carried_to_goal": self._carried[:, None] * torch.tanh(self._to_goal / 0.2),
-            "object_to_goal": self._to_goal,
+            "clearance_and_hold": torch.stack((self.clearance, self.hold, self.carried), dim=1),
+            "carried_to_goal": self.carried[:, None] * torch.tanh(self.to_goal / 0.2),
+            "object_to_goal": self.to_goal,
         }
         if env.cfg.goal.oriented:
-            turn = turn_to_goal(self._orientation, env.goal_pose[:, 3:])
-            terms |= {name: self._carried[:, None] * value for name, value in turn.items()}
+            turn = turn_to_goal(self.orientation, env.goal_pose[:, 3:])
+            terms |= {name: self.carried[:, None] * value for name, value in turn.items()}
         return terms
