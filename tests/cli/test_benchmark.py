@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from isaaclab_sapg.benchmark.arithmetic import count_operations
+from isaaclab_sapg.benchmark.contestants import Shape, train_cfg
 from isaaclab_sapg.benchmark.training import Stopwatch
 from isaaclab_sapg.cli import main
 from isaaclab_sapg.tasks.common.locomotion_settings import CPO_LOCOMOTION
@@ -32,11 +34,22 @@ def test_the_learner_is_measured_without_a_simulator(tmp_path):
     ]
     command = [sys.executable, "-c", WITHOUT_SIMULATOR, "benchmark", *options, "--output", tmp_path / "a.json"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    stock, ours = json.loads((tmp_path / "a.json").read_text())["learner"]
+    stock, ours, limit = json.loads((tmp_path / "a.json").read_text())["learner"]
     ratio = (ours["rollout_s"] + ours["update_s"]) / (stock["rollout_s"] + stock["update_s"])
     assert (stock["time_over_stock"], ours["time_over_stock"]) == pytest.approx((1, ratio))
     assert ours["peak_MB"] > 4 * 4 * 4, "four million weights, their gradients and two moments"
     assert f" {ratio:.2f} |" in output
+    assert limit["time_over_stock"] == pytest.approx(ratio * ours["share_of_limit_%"] / 100)
+
+
+@pytest.mark.parametrize("memory", [{}, {"class_name": "RNNModel", "rnn_hidden_dim": 32}])
+def test_the_limit_counts_the_matrix_products(memory):
+    shape = Shape(32, 32, {"class_name": "MLPModel", "hidden_dims": [32]} | memory, 4, 2, 1, 8)
+    # The actor has two layers and the critic one, besides its output. An LSTM is worth eight.
+    forward = 2 * 32 * 32 * (3 + 16 * bool(memory)) * 4 * 8
+    counted = count_operations(shape, train_cfg(shape, "stock", {}), 8, "cpu")
+    # The rollout is one pass. An epoch is three, less the gradient of the observations.
+    assert 5 * forward < counted < 8 * forward
 
 
 @pytest.mark.integration

@@ -16,6 +16,7 @@ from isaaclab_sapg.ensemble.config.settings import check_trainable
 from isaaclab_sapg.launch.overrides import as_tree
 from isaaclab_sapg.validation import check_choice, check_key
 
+from .arithmetic import count_operations, peak_rate
 from .contestants import LEARNERS, SHAPES, Contestant, Times, train_cfg
 from .isolation import isolated, peak_memory
 
@@ -47,7 +48,7 @@ def _measure(shape: str, num_envs: int, cfgs: dict[str, Any], args: argparse.Nam
     print(f"Measuring the {shape} shape with {num_envs} environments", flush=True)
     rows: dict[str, dict[str, Any]] = {name: {"shape": shape, "envs": num_envs, "learner": name} for name in cfgs}
     if args.only != "memory":
-        times = isolated(_race, shape, cfgs, num_envs, args.device, args.iterations)
+        times, limits = isolated(_race, shape, cfgs, num_envs, args.device, args.iterations)
         for name, laps in times.items():
             rows[name] |= {"rollout_s": median(t.rollout for t in laps), "update_s": median(t.update for t in laps)}
             if STOCK in times:  # Round by round, because neighbours in time share the machine's load.
@@ -56,18 +57,29 @@ def _measure(shape: str, num_envs: int, cfgs: dict[str, Any], args: argparse.Nam
                     (a.rollout + a.update) / (b.rollout + b.update) for a, b in rounds
                 )
             rows[name]["diagnostics_%"] = 100 * mean(t.diagnostics / (t.rollout + t.update) for t in laps)
+            rows[name]["share_of_limit_%"] = 100 * limits[name] / median(t.rollout + t.update for t in laps)
+        if STOCK in times and (
+            ours := next((name for name in ("sapg", *times) if name in times and name != STOCK), None)
+        ):
+            limit = {"time_over_stock": limits[ours] / median(t.rollout + t.update for t in times[STOCK])}
+            rows["limit"] = {"shape": shape, "envs": num_envs, "learner": f"{ours}, products alone"} | limit
     if args.only != "time":
         for name, cfg in cfgs.items():
             rows[name]["peak_MB"] = isolated(_memory, shape, cfg, num_envs, args.device)
     return list(rows.values())
 
 
-def _race(shape: str, cfgs: dict[str, Any], num_envs: int, device: str, iterations: int) -> dict[str, list[Times]]:
-    """The learners take turns, one iteration each. The first round warms up."""
+def _race(
+    shape: str, cfgs: dict[str, Any], num_envs: int, device: str, iterations: int
+) -> tuple[dict[str, list[Times]], dict[str, float]]:
+    """The learners take turns, one iteration each. The first round warms up. Also return each one's limit [s]."""
     torch.backends.cuda.matmul.allow_tf32 = True  # As Isaac Lab trains.
     contestants = {name: Contestant(SHAPES[shape], cfg, num_envs, device) for name, cfg in cfgs.items()}
     rounds = [{name: contestant.iterate() for name, contestant in contestants.items()} for _ in range(1 + iterations)]
-    return {name: [times[name] for times in rounds[1:]] for name in cfgs}
+    del contestants
+    rate = peak_rate(device)
+    limits = {name: count_operations(SHAPES[shape], cfg, num_envs, device) / rate for name, cfg in cfgs.items()}
+    return {name: [times[name] for times in rounds[1:]] for name in cfgs}, limits
 
 
 def _memory(shape: str, cfg: dict[str, Any], num_envs: int, device: str) -> float:

@@ -22,7 +22,7 @@ _AIDED = {
     "lstm": None,
     "gamma": 0.98,
     "lam": 0.9,
-    "init_std": 0.4,
+    "init_std": 0.35,
     "epochs": 3,
     "minibatches": 8,
     "value_loss": 1.0,

@@ -86,14 +86,14 @@ class KukaEnvCfg(TaskEnvCfg):
         check_settings("env", self, "curriculum.initial_tolerance", least=self.curriculum.final_tolerance)
         if self.palm_control is not None:
             check_settings("env.palm_control", self.palm_control, "speed turn_speed grip_speed", above=0)
-            check_settings("env.palm_control", self.palm_control, "smoothing", least=0, most=0.99)
+            check_settings("env.palm_control", self.palm_control, "smoothing finger_smoothing", least=0, most=0.99)
         for key in ("palm_control", "compact_observations", "shaping"):
             if isinstance(self.scene, TwoArmSceneCfg) and getattr(self, key):
                 raise ValueError(f"env.{key} is for the tasks with one arm. Leave it out.")
         for lower, upper in zip(self.goal.lower, self.goal.upper, strict=True):
             check_range("env.goal.upper", upper, least=lower)
         if self.compact_observations:
-            self.observation_space = 90 + 7 * self.goal.oriented + (7 if self.palm_control else 23)
+            self.observation_space = 114 + 7 * self.goal.oriented
             return
         base, per_keypoint = (160, 9) if isinstance(self.scene, TwoArmSceneCfg) else (93, 6)
         if self.observation_space != (size := base + per_keypoint * (4 if self.goal.oriented else 1)):

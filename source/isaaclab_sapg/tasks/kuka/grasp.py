@@ -48,7 +48,8 @@ class Grasp:
         self.half_height = (self.axes[:, 2].abs() * env.object_size).sum(1) / 2
         self.clearance = (self._position[:, 2] - self.half_height - self._table_top).clamp(0, 0.1)
         # It is 1 while the thumb and a finger are together within 2 cm of the box, and 0 from 6 cm.
-        self.hold = (1.5 - (self._gaps[:, 3] + self._gaps[:, :3].amin(1)) / 0.04).clamp(0, 1)
+        self.pinch_gap = self._gaps[:, 3] + self._gaps[:, :3].amin(1)
+        self.hold = (1.5 - self.pinch_gap / 0.04).clamp(0, 1)
         self.carried = self.hold * (self.clearance / 0.03).clamp(max=1)
 
     def potentials(self) -> dict[str, torch.Tensor]:
@@ -80,6 +81,7 @@ class Grasp:
             "object_sides": env.object_size.sort(dim=1).values,
             "pads_to_surface_in_palm": torch.tanh(self._to_surface @ palm / 0.05),
             "clearance_and_hold": torch.stack((self.clearance, self.hold, self.carried), dim=1),
+            "pinch_gap": torch.tanh(self.pinch_gap / 0.02),
             "carried_to_goal": self.carried[:, None] * torch.tanh(self.to_goal / 0.2),
             "object_to_goal": self.to_goal,
         }

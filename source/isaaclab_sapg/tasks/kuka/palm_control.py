@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 GRASP_POINT = (-0.05, -0.09, 0.205)
 """Between the thumb and the fingers of a closed hand, in the frame of the arm's last link [m]."""
 
-_OPEN = (-0.1, 0.94, 0.02, 0.0, 0.13, 0.94, 0.02, 0.0, 0.13, 0.94, 0.02, 0.0, 1.29, 0.82, -0.08, 1.35)
-_CLOSED = (-0.07, 0.9, 0.9, 0.47, 0.11, 0.91, 0.9, 0.46, 0.11, 0.91, 0.6, 0.3, 1.5, -0.06, 1.05, -0.23)
+_OPEN = (-0.09, 0.98, -0.05, -0.02, 0.18, 0.91, 0.05, -0.04, 0.18, 0.85, 0.18, -0.05, 1.26, 0.88, -0.16, 1.06)
+_CLOSED = (0.03, 0.84, 1.18, 0.47, 0.27, 1.56, 1.03, 0.98, 0.17, 1.05, 0.94, 0.2, 1.96, 0.5, 1.03, -0.43)
 """The finger joints of a pinch, before and after it closes [rad]."""
 
 _SERVO_RATE = 8.0
@@ -39,8 +39,8 @@ class PalmControl:
     def __init__(self, cfg: PalmControlCfg, robot: Any, step_dt: float) -> None:
         self._cfg, self._robot, self._step_dt = cfg, robot, step_dt
         self._links = body_ids(robot, [f"iiwa7_link_{number + 1}" for number in range(NUM_ARM_JOINTS)])
-        self.state = torch.zeros(robot.num_instances, NUM_ARM_JOINTS, device=robot.device)
-        """The smoothed velocity, and how far the hand is closed. Zero it when an episode starts."""
+        self.state = torch.zeros(robot.num_instances, robot.num_joints, device=robot.device)
+        """The smoothed velocity, how far the hand is closed, and the smoothed offsets. An episode starts at zero."""
         tensor = self.state.new_tensor
         self._open, self._closed, self._grasp_point = tensor(_OPEN), tensor(_CLOSED), tensor([[GRASP_POINT]])
         self._top_speeds = tensor([cfg.speed] * 3 + [_TURN_LENGTH * cfg.turn_speed] * 3)
@@ -52,10 +52,11 @@ class PalmControl:
 
     def joint_targets(self, actions: torch.Tensor) -> torch.Tensor:
         """Take one control step's actions ``[N, 23]``, and return the targets that the joints should have."""
-        velocity, grip = self.state.split((6, 1), dim=1)
+        velocity, grip, offsets = self.state.tensor_split((6, 7), dim=1)
+        offsets.lerp_(actions[:, 7:], 1 - self._cfg.finger_smoothing)
         velocity.lerp_(actions[:, :6], 1 - self._cfg.smoothing)
         grip.add_(actions[:, 6:7], alpha=self._cfg.grip_speed * self._step_dt).clamp_(0, 1)
-        fingers = self._open.lerp(self._closed, grip).add(actions[:, NUM_ARM_JOINTS:], alpha=self._cfg.finger_range)
+        fingers = self._open.lerp(self._closed, grip).add(offsets, alpha=self._cfg.finger_range)
         return torch.cat((self._arm_targets(velocity * self._top_speeds), fingers), dim=1)
 
     def describe(self) -> dict[str, Action]:

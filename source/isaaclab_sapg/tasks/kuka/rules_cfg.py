@@ -100,10 +100,12 @@ class PalmControlCfg:
     """Of the palm, about each of them [rad/s]."""
     smoothing: float = 0.7
     """The share of the palm's last velocity that is kept in each step."""
-    grip_speed: float = 8.0
+    grip_speed: float = 4.0
     """The hand closes in 1 / this [s]."""
-    finger_range: float = 0.4
+    finger_range: float = 0.3
     """How far a finger joint's target moves from where the grip puts it [rad]."""
+    finger_smoothing: float = 0.9
+    """The share of its last offset that is kept in each step. Fingers that tremble shake the box out."""
 
 
 @configclass
