@@ -4,6 +4,7 @@ algorithms: cpo
 seeds: 0
 max_env_steps: 1.5e6
 device: cpu
+overrides: {presets: cpu_unaided}
 
 variants:
   default:
