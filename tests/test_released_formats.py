@@ -60,11 +60,11 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
     for change in ("env.scene.robot.actuators.hand.stiffness=3.0", "env.rewards.reach=1", SHIFT):
         assert main([*resume, change]) == 2
         assert f"another experiment: {change.partition('=')[0]} was" in capsys.readouterr().err
-    is_old = "revision" not in (run / "params/env.yaml").read_text()
-    for command, notices in ((play, is_old), (evaluate, is_old), (resume, is_old), (play, 0)):
+    for command, notices in ((play, 1), (evaluate, 1), (resume, 1), (play, 0), (resume, 0)):
         assert main(command) == 0
         assert capsys.readouterr().out.count("physics has been corrected since") == notices
     assert logged_steps(run) == [0, 1]
+    assert [read_settings(run)[f"env.{aid}"] for aid in ("palm_control", "shaping")] == [None, None]
     assert read_settings(run)["agent.algorithm.advantage_shift"] == "nothing"
     assert torch.load(run / "model_1.pt")["ensemble_cfg"]["algorithm"]["advantage_shift"] == "nothing"
     assert main(["report", str(run), "--output", str(folder / "report.html")]) == 0

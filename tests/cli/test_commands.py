@@ -51,7 +51,7 @@ def test_train_then_play_from_the_run_folder_alone(tmp_path, monkeypatch, capsys
 
     assert main(["play", "--checkpoint", str(folder), "--policy_id", "3", *SMALL_VIDEO]) == 0
     assert_moving_colour_clip(folder / "videos/play/clip_model_2_policy_3_0000.mp4", (160, 120))
-    assert torch.jit.load(folder / "exported/policy_3.pt")(torch.zeros(1, 117)).shape == (1, 23)
+    assert torch.jit.load(folder / "exported/policy_3.pt")(torch.zeros(1, 121)).shape == (1, 23)
 
     again = ["--max_iterations", "1", "--checkpoint", str(folder), "--num_envs", "12"]
     assert main(["train", *TINY, *again, *overrides]) == 0

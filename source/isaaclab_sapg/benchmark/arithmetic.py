@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from torch.profiler import ProfilerActivity, profile
 from torch.utils.benchmark import Timer
-from torch.utils.flop_counter import FlopCounterMode
 
 from .contestants import Contestant, Shape
 
@@ -14,11 +14,14 @@ from .contestants import Contestant, Shape
 def count_operations(shape: Shape, cfg: dict[str, Any], num_envs: int, device: str) -> int:
     """Return the multiplications and additions in one iteration's matrix products."""
     contestant = Contestant(shape, cfg | {"torch_compile_mode": None}, num_envs, device)
-    # The counter cannot see into the libraries' fused recurrent layers.
-    with torch.backends.mkldnn.flags(enabled=False), torch.backends.cudnn.flags(enabled=False):
-        with FlopCounterMode(display=False) as counter:
-            contestant.iterate()
-    return counter.get_total_flops()
+    # The profiler cannot see into the libraries' fused recurrent layers.
+    with (
+        torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
+        torch.backends.cudnn.flags(enabled=False),
+        profile(activities=[ProfilerActivity.CPU], with_flops=True) as profiler,
+    ):
+        contestant.iterate()
+    return sum(event.flops for event in profiler.key_averages() if event.key.endswith("mm"))
 
 
 def peak_rate(device: str) -> float:

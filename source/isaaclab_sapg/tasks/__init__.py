@@ -16,15 +16,19 @@ if TYPE_CHECKING:
     from .common.env import TaskEnv
     from .common.env_cfg import TaskEnvCfg
     from .common.helpers import floored
+    from .common.shaping import ShapingCfg
+    from .common.start_bank_cfg import StartBankCfg
     from .common.terms import Action, Term
 
-__all__ = ["Action", "Agents", "Settings", "TaskEnv", "TaskEnvCfg", "Term", "floored", "register_task"]
-__all__ += ["anymal", "franka", "humanoid", "in_hand", "kuka", "parkour"]
+__all__ = ["Action", "Agents", "Settings", "ShapingCfg", "StartBankCfg", "TaskEnv", "TaskEnvCfg", "Term"]
+__all__ += ["floored", "register_task", "anymal", "franka", "humanoid", "in_hand", "kuka", "parkour"]
 
 _MODULES = {
     "Action": "terms",
     "Agents": "agent_cfg",
     "Settings": "agent_cfg",
+    "ShapingCfg": "shaping",
+    "StartBankCfg": "start_bank_cfg",
     "TaskEnv": "env",
     "TaskEnvCfg": "env_cfg",
     "Term": "terms",
