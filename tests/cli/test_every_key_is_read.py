@@ -14,7 +14,7 @@ from isaaclab_sapg.launch.experiment import load_experiment
 from isaaclab_sapg.launch.idle_settings import check_all_is_read
 from isaaclab_sapg.trees import flattened, merged, nested
 from isaaclab_sapg.validation import InputError
-from tests.support.toy import ToyEnv, plain
+from tests.support.toy import TaughtEnv, plain
 
 pytestmark = pytest.mark.integration
 
@@ -26,7 +26,7 @@ OVERRIDES = """
     algorithm.entropy_coef=0.01 algorithm.coupling.reverse_temperature=0.1 algorithm.discriminator.reward_scale=0.1
     algorithm.discriminator.hidden_dims=[4] algorithm.evolution.warmup=0 algorithm.evolution.interval=1
     algorithm.evolution.min_episodes=1 algorithm.evolution.spread=0.0 algorithm.scouting.strength=0.5
-    algorithm.num_policies=5 algorithm.scouting.stall=2.0
+    algorithm.num_policies=5 algorithm.scouting.stall=2.0 algorithm.imitation.weight=0.1
 """
 OTHER_VALUES = {
     "class_name": "Other",
@@ -68,7 +68,7 @@ FOR_SEVERAL_RANKS = "algorithm.grad_reduce_bucket_mb"
 
 def learned(cfg):
     torch.manual_seed(0)
-    runner = EnsembleRunner(ToyEnv(60, length=3), copy.deepcopy(cfg))
+    runner = EnsembleRunner(TaughtEnv(60, length=3), copy.deepcopy(cfg))
     runner.learn(4)
     return plain(runner.alg.network.state_dict())
 

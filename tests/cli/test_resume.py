@@ -59,7 +59,7 @@ def test_the_same_command_continues_and_another_is_refused(tmp_path, capsys, mon
         ("--num_envs 9", "env.scene.num_envs was 8 and is now 9"),
         ("--seed 10001", "agent.seed"),
         ("--checkpoint elsewhere", "--checkpoint was None"),
-        ("agent.algorithm.gamma=0.9", "agent.algorithm.gamma was 0.99 and is now 0.9"),
+        ("agent.algorithm.gamma=0.9", "agent.algorithm.gamma was 0.98 and is now 0.9"),
         ("env.rewards.reach=1", "env.rewards.reach"),
         ("env.scene.table=none", "env.scene.table was 'set' and is now None"),
     ):

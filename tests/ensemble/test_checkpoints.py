@@ -73,7 +73,7 @@ def test_load_cfg_selects_the_parts(trained):
     [
         ({"num_policies": 8}, "num_policies=6, not 8"),
         ({"value_normalization": False}, "value_normalization=True"),
-        ({"base": ppo_cfg("lstm", privileged=True)}, r"critic\.obs_normalizer"),
+        ({"base": ppo_cfg("lstm", privileged=True)}, r"obs_groups\.critic"),
         ({"discriminator": {"reward_scale": 0.01, "hidden_dims": [9]}}, "discriminator"),
     ],
 )

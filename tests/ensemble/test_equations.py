@@ -14,7 +14,7 @@ from tests.support.reference import Snapshot, array
 from tests.support.toy import ToyEnv, collect, make_runner, minibatches, ppo_cfg
 
 COMMON = {"num_policies": 4, "latent_dim": 3, "reward_scale": 0.3, "bounds_loss_coef": 0.2, "entropy_scale": 0.4}
-PAPER_MODEL = {"obs_clip": 1.2, "rnn_layer_norm": True, "zero_init_bias": True}
+PAPER_MODEL = {"obs_clip": 1.2, "zero_init_bias": True}
 EPO_EQUATIONS = {"value_target": "n_step", "aggregation": {"clip": "centered"}}
 CASES = {
     "sapg": ("sapg", "mlp", {"aggregation": {"weight": 0.6}}),
@@ -32,7 +32,8 @@ class Iteration:
 
     def __init__(self, algo, network, keys):
         privileged = not keys.get("shared_trunk")
-        base = ppo_cfg(network, privileged, model=PAPER_MODEL, num_mini_batches=1, value_loss_coef=1.7, clip_param=0.1)
+        model = PAPER_MODEL | {"rnn_layer_norm": network != "mlp"}
+        base = ppo_cfg(network, privileged, model=model, num_mini_batches=1, value_loss_coef=1.7, clip_param=0.1)
         runner = make_runner(algo, env=ToyEnv(12), base=base, **COMMON, **keys)
         runner.learn(1)
         self.alg, self.cfg = runner.alg, runner.alg.cfg

@@ -33,7 +33,8 @@ def unpacked(file):
     ("network", "shared_trunk", "policy_id"), [("mlp", True, 3), ("lstm", True, 0), ("gru", False, 5)]
 )
 def test_exports_agree_over_100_steps(network, shared_trunk, policy_id, tmp_path):
-    runner = make_runner(base=ppo_cfg(network, model=PAPER_MODEL if shared_trunk else None), shared_trunk=shared_trunk)
+    model = PAPER_MODEL | {"rnn_layer_norm": network != "mlp"}
+    runner = make_runner(base=ppo_cfg(network, model=model if shared_trunk else None), shared_trunk=shared_trunk)
     runner.learn(2)
     runner.export_policy_to_jit(str(tmp_path), policy_id=policy_id)
     runner.export_policy_to_onnx(str(tmp_path), policy_id=policy_id)

@@ -4,22 +4,17 @@ import pytest
 import torch
 
 from isaaclab_sapg.validation import InputError
-from tests.support.toy import ToyEnv, action_error, make_runner, ppo_cfg
+from tests.support.toy import TaughtEnv, action_error, make_runner, ppo_cfg
 
 
-class TaughtEnv(ToyEnv):
-    """The teacher knows the best action. The reward says nothing."""
-
-    def get_observations(self):
-        return super().get_observations().set("teacher", self.state[:, :2])
-
+class UnrewardedEnv(TaughtEnv):
     def reward(self, actions):
         return torch.zeros(self.num_envs)
 
 
 def taught(algo="cpo", **imitation):
     base = ppo_cfg(learning_rate=0.01, schedule="fixed")
-    return make_runner(algo, env=TaughtEnv(96), base=base, imitation=imitation)
+    return make_runner(algo, env=UnrewardedEnv(96), base=base, imitation=imitation)
 
 
 def test_every_policy_learns_the_teachers_action_without_a_reward():

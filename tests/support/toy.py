@@ -59,6 +59,13 @@ class ToyEnv(VecEnv):
         return self.get_observations(), rewards, dones.long(), self.extras
 
 
+class TaughtEnv(ToyEnv):
+    """Has a teacher, who knows the best action."""
+
+    def get_observations(self):
+        return super().get_observations().set("teacher", self.state[:, :2])
+
+
 def ppo_cfg(network="mlp", privileged=False, std_type="log", steps=8, model=None, **algorithm):
     """Return a config that stock rsl_rl accepts."""
     shape = {"class_name": "MLPModel", "hidden_dims": [32, 16], "activation": "elu", "obs_normalization": True}
