@@ -4,6 +4,7 @@ import onnxruntime
 import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
+from torch.utils._pytree import tree_leaves
 
 from isaaclab_sapg.runner.scoring import score_episodes
 from tests.support.second_device import DEVICE, DeviceTensor, WrongDeviceError, second_device
@@ -81,6 +82,35 @@ def test_rsl_rls_features_train_and_resume_on_the_device(name, tmp_path):
     with second_device():
         on_device = life(DEVICE, tmp_path / "device")
     torch.testing.assert_close(on_device, life("cpu", tmp_path / "host"), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("algo", ["sapg", "ecpo", "pbt", "rnd"])
+def test_ranks_exchange_tensors_on_the_device_and_objects_on_the_host(algo, tmp_path, monkeypatch):
+    """NCCL takes only the first. A tensor inside an object would arrive on its sender's GPU."""
+    reduced, broadcast, pickled = [], [], []
+
+    def all_reduce(tensor, **_):
+        reduced.append(tensor)
+        tensor.mul_(2)  # The other rank is this one's twin.
+
+    def all_gather_object(values, value):
+        pickled.extend(leaf for leaf in tree_leaves(value) if torch.is_tensor(leaf))
+        values[:] = value, value
+
+    twin = {"is_initialized": lambda: True, "get_world_size": lambda: 2, "get_rank": lambda: 0}
+    twin |= {"all_reduce": all_reduce, "all_gather_object": all_gather_object}
+    for name, function in (twin | {"broadcast": lambda tensor, src: broadcast.append(tensor)}).items():
+        monkeypatch.setattr(torch.distributed, name, function)
+    with second_device():
+        if algo == "rnd":
+            env, base = CameraEnv(length=3, device=DEVICE), variant_cfg("rnd", num_learning_epochs=1)
+            make_runner(env=env, base=base, log_dir=tmp_path).learn(1)
+        else:
+            build(algo, DEVICE, log_dir=tmp_path).learn(2)
+    assert {isinstance(tensor, DeviceTensor) for tensor in reduced} == {True}
+    assert {isinstance(tensor, DeviceTensor) for tensor in broadcast} == {True}
+    assert {isinstance(tensor, DeviceTensor) for tensor in pickled} == {False}
 
 
 @pytest.mark.integration

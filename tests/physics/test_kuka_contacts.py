@@ -44,7 +44,7 @@ def test_scripted_grasp_lifts_the_cube_with_buffers_to_spare(physics):
 
 
 def test_an_overflow_is_logged(caplog):
-    with simulated(2, *CALM, "physics=newton_mjwarp", "env.sim.physics.solver_cfg.njmax=28") as env:
+    with simulated(2, *CALM, "physics=newton_mjwarp", "env.sim.physics.solver_cfg.njmax=5") as env:
         place_object(env, (0, -0.1, 0.53))
         extras = idle(env)[4]
     assert extras["log"]["Physics/overflowed"] == 2
