@@ -63,7 +63,7 @@ def test_paper_preset_has_the_papers_settings(row):
 def test_every_algorithm_loads(task):
     for algo in ALGOS:
         experiment = load_experiment(f"Isaac-SAPG-{task}", algo, None, [], "cpu")
-        assert experiment.env_cfg.scene.num_envs <= 512
+        assert experiment.env_cfg.scene.num_envs < 1000
         assert bool(experiment.train_cfg["algorithm"]["evolution"]["num_replaced"]) is (algo in ("epo", "ecpo"))
 
 

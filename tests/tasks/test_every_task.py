@@ -123,7 +123,7 @@ def check_divergence(env):
 
 
 def check_training(env, task, metric, physics, folder):
-    cfg = load_experiment(f"Isaac-SAPG-{task}", "ecpo", None, ["presets=cpu"], env.device).train_cfg
+    cfg = load_experiment(f"Isaac-SAPG-{task}", "ecpo", None, ["presets=cpu_unaided"], env.device).train_cfg
     env.cfg.episode_length_s = 10 * env.step_dt
     runner = EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, folder, env.device)
     before = runner.alg.actor.latents.clone()
