@@ -110,9 +110,9 @@ def _row(group: Group, metric: str, steps: int) -> Row:
         return Row(group, [])
     scores = [run.score(metric, steps) for run in runs]
     tolerances = tuple(value for run in runs if not math.isnan(value := run.tolerance(steps)))
-    ratios = (_mean(run.final(tag, steps) for run in runs) for tag in (ESS, RATIO_DEVIATION))
+    ess, ratio_deviation = (_mean(run.final(tag, steps) for run in runs) for tag in (ESS, RATIO_DEVIATION))
     spread = statistics.deviation(scores), statistics.iqm_estimate(scores)
-    return Row(group, scores, tolerances, fmean(scores), *spread, *ratios)
+    return Row(group, scores, tolerances, fmean(scores), *spread, ess, ratio_deviation)
 
 
 def _mean(values: Iterable[float]) -> float:

@@ -247,7 +247,7 @@ def _leader_has_finished_everywhere(checkpoint: dict[str, Any]) -> bool:
 def _iterations_in_longest_episode(run: Run) -> int:
     """Return the iteration in which the first episodes time out. rsl_rl's own runner records no more than that."""
     keys = ("env.episode_length_s", "env.sim.dt", "env.decimation", "agent.num_steps_per_env")
-    seconds, *factors = (run.settings.get(key) for key in keys)
+    seconds, *factors = (run.settings.get(key, 0) for key in keys)
     if not all(isinstance(value, int | float) and value > 0 for value in (seconds, *factors)):
         return 0
     return min(run.iterations, default=0) + math.ceil(round(seconds / math.prod(factors), 6)) - 1

@@ -84,7 +84,8 @@ class Exchange:
     def fetch_driven_joints(self, state: State, qpos: np.ndarray, qvel: np.ndarray) -> None:
         """Write the state of all joints but the free ones, from other coordinates than MuJoCo's present ones."""
         others = [tables for tables, is_free in zip(self._others, self._is_free, strict=True) if not is_free]
-        self._fetch_joints(state, state, *(wp.array(x, device="cpu", copy=False) for x in (qpos, qvel)), others)
+        positions, velocities = (wp.array(x, device="cpu", copy=False) for x in (qpos, qvel))
+        self._fetch_joints(state, state, positions, velocities, others)
 
     def fetch_body_forces(self, state: State) -> None:
         """Write the bodies' accelerations and joint wrenches, where the state has room for them."""

@@ -160,7 +160,8 @@ class EnsembleLogger(Logger):
         # The first episodes to end after a restart are partial or unusually short, so the old means stand.
         before = {last: getattr(self, last).copy() for last, _ in self._buffers.values()}
         super().process_env_step(rewards, dones, *rest)
-        vars(self).update(before)
+        for name, means in before.items():
+            setattr(self, name, means)
         self._in_first_episode = self._in_first_episode & (dones.view(-1) == 0)
         self._steps_to_settle = self._steps_to_settle - 1 if self._in_first_episode.any() else 0
 

@@ -62,16 +62,16 @@ def _with_text_keys(value: Any) -> Any:
 def _with_defaults(path: Path, chain: list[Path], seen: set[Path]) -> Iterator[tuple[Path, Document]]:
     """``chain`` holds the files that led to this one, and ``seen`` all that have been read."""
     if any(path.samefile(other) for other in chain):
-        names = " -> ".join(map(str, (*chain, path)))
-        raise InputError(f"The defaults lead in a circle: {names}. Remove one. A file calls itself {_SELF}.")
+        circle = " -> ".join(map(str, (*chain, path)))
+        raise InputError(f"The defaults lead in a circle: {circle}. Remove one. A file calls itself {_SELF}.")
     if path.resolve() in seen:
         return
     seen.add(path.resolve())
     if len(seen) > MAX_FILES:
         raise InputError(f"The defaults of {chain[0]} lead to more than {MAX_FILES} files. Join some of them.")
     document = _read(path)
-    names = document.pop("defaults", None) or []
-    names = names if isinstance(names, list) else [names]
+    listed = document.pop("defaults", None) or []
+    names = listed if isinstance(listed, list) else [listed]
     for name in names if _SELF in names else [*names, _SELF]:
         if name == _SELF:
             yield path, document

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .common.terms import Action, Term
 
 __all__ = ["Action", "Agents", "Settings", "ShapingCfg", "StartBankCfg", "TaskEnv", "TaskEnvCfg", "Term"]
-__all__ += ["floored", "register_task", "anymal", "franka", "humanoid", "in_hand", "kuka", "parkour"]
+__all__ += ["anymal", "floored", "franka", "humanoid", "in_hand", "kuka", "parkour", "register_task"]
 
 _MODULES = {
     "Action": "terms",

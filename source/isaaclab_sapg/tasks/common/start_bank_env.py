@@ -44,8 +44,9 @@ class StartBankEnv(DirectRLEnv):
 
     @cached_property
     def start_bank(self) -> StartBank | None:
-        cfg = self.cfg.start_bank
-        return cfg and StartBank(cfg, snapshot(self.scene, self._episode_state(), slice(None)), self._start_kinds())
+        if (cfg := self.cfg.start_bank) is None:
+            return None
+        return StartBank(cfg, snapshot(self.scene, self._episode_state(), slice(None)), self._start_kinds())
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[VecEnvObs, dict]:
         """Start every environment from the task's own resets."""

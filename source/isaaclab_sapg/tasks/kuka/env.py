@@ -101,9 +101,9 @@ class KukaEnv(TaskEnv):
         self.last_tolerances = torch.zeros_like(self.progress.tolerance)
         """The tolerance at which each of those episodes began [m]."""
         self._observed_reward = torch.zeros(count, device=device)
-        self.palm_control = cfg.palm_control and PalmControl(cfg.palm_control, self.robot, self.step_dt)
+        self.palm_control = PalmControl(cfg.palm_control, self.robot, self.step_dt) if cfg.palm_control else None
         self._grasp = Grasp(self) if cfg.compact_observations or cfg.shaping or cfg.palm_control else None
-        self._controller = cfg.palm_control and PinchController(self)
+        self._controller = PinchController(self) if cfg.palm_control else None
         self._potentials: dict[str, torch.Tensor] = {}
         """Of the state that was last observed."""
 

@@ -44,8 +44,8 @@ class PalmControl:
         tensor = self.state.new_tensor
         self._open, self._closed, self._grasp_point = tensor(_OPEN), tensor(_CLOSED), tensor([[GRASP_POINT]])
         self._top_speeds = tensor([cfg.speed] * 3 + [_TURN_LENGTH * cfg.turn_speed] * 3)
-        masses = [link.mass for link in KUKA_ALLEGRO.links[1:]]
-        masses = tensor([*masses[: NUM_ARM_JOINTS - 1], sum(masses[NUM_ARM_JOINTS - 1 :])])
+        each = [link.mass for link in KUKA_ALLEGRO.links[1:]]
+        masses = tensor([*each[: NUM_ARM_JOINTS - 1], sum(each[NUM_ARM_JOINTS - 1 :])])
         self._root_masses = (masses.sqrt() * torch.ones(NUM_ARM_JOINTS, NUM_ARM_JOINTS).to(masses).triu())[..., None]
         """``[joints, links, 1]``: zero for the links that a joint does not move."""
         self._regularizer = _DAMPING * torch.eye(6, device=robot.device)
