@@ -98,7 +98,7 @@ def test_an_episode_starts_in_exactly_a_stored_state(task):
 @pytest.mark.integration
 def test_a_controller_fills_the_bank_and_the_run_keeps_it(tmp_path):
     controller = "env.start_bank.controller=isaaclab_sapg.tasks.kuka.controller:PinchController"
-    overrides = "presets=cpu,start_bank", "env.object_families=[cube]", "env.start_bank.controller_steps=120"
+    overrides = "presets=cpu,start_bank", "env.start_bank.controller_steps=120"
     with simulated(16, *overrides, controller, task="Regrasp") as env:
         bank = env.start_bank
         assert (bank.states[bank.is_filled, 2] > 0.62).sum() >= 3  # The box's height. The table's top is at 0.53.

@@ -19,10 +19,10 @@ from .config.assignments import ASSIGNABLE, checked_setting
 from .config.classes import as_plain
 from .config.convert import parse_train_cfg
 from .config.settings import check_trainable
-from .env_hooks import terrain_types
+from .env_hooks import TEACHER, terrain_types
 from .extensions.assembly import build_extensions
 from .extensions.protocol import Context, EnvStep
-from .interface import TEACHER, check_groups_exist, check_observations, per_environment, warn_of_unread_groups
+from .interface import check_groups_exist, check_observations, per_environment, warn_of_unread_groups
 from .learner import ConfiguredLearner, to_floats
 from .metrics import divergence
 from .models.actor_critic import ActorCritic, States

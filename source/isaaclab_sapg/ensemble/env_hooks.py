@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+TEACHER = "teacher"
+"""The observation group with the actions that ``algorithm.imitation`` learns from."""
+
 
 def task_of(env: Any) -> Any:
     """Return the environment under its wrappers."""

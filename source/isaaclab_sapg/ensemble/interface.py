@@ -10,8 +10,7 @@ from tensordict import TensorDictBase
 
 from isaaclab_sapg.validation import InputError, check_choice
 
-TEACHER = "teacher"
-"""The observation group with the actions that ``algorithm.imitation`` learns from."""
+from .env_hooks import TEACHER
 
 
 def check_observations(obs: Any, groups: Any = ()) -> None:

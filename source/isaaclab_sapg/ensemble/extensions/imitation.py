@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from isaaclab_sapg.ensemble.interface import TEACHER
+from isaaclab_sapg.ensemble.env_hooks import TEACHER
 from isaaclab_sapg.ensemble.models.actor_critic import Output
 from isaaclab_sapg.ensemble.storage.rollout import Rollout
 from isaaclab_sapg.ensemble.update.minibatches import Minibatch

@@ -5,15 +5,12 @@ Its numbers, and the hand's two poses, were tuned by random search on Reorient.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from isaaclab.utils.math import axis_angle_from_quat, quat_conjugate, quat_from_euler_xyz, quat_mul
 
 from .grasp import Grasp
-
-if TYPE_CHECKING:
-    from .env import KukaEnv
 
 _PINCH = (0.7213, -0.3101, 0.2248, 0.5771)
 """The orientation of the arm's last link in a pinch from above, with the thumb and the fingers along the world's y."""
@@ -24,7 +21,7 @@ _AIM = (0.004, -0.004, 0.011)
 class PinchController:
     """Pinches the box across its narrower side, lifts it, and steers it to the goal. If it drops, it starts again."""
 
-    def __init__(self, env: KukaEnv) -> None:
+    def __init__(self, env: Any) -> None:
         if env.palm_control is None or env.cfg.palm_control is None:
             raise ValueError("The scripted controller needs env.palm_control. Use presets=cpu.")
         self._env, self._grasp, self._state = env, Grasp(env), env.palm_control.state

@@ -9,7 +9,7 @@ import torch
 from isaaclab.utils import validate
 from isaaclab.utils.math import random_orientation, sample_uniform
 
-from isaaclab_sapg.ensemble.interface import TEACHER
+from isaaclab_sapg.ensemble.env_hooks import TEACHER
 from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS

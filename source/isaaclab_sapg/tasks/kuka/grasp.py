@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from isaaclab.utils.math import matrix_from_quat, quat_error_magnitude
@@ -14,9 +14,6 @@ from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids
 from isaaclab_sapg.tasks.common.terms import Group
 
 from .palm_control import GRASP_POINT
-
-if TYPE_CHECKING:
-    from .env import KukaEnv
 
 _POINTS = {
     "iiwa7_link_7": GRASP_POINT,
@@ -29,7 +26,7 @@ _PAD_RADIUS = 0.012
 class Grasp:
     """Call :meth:`measure` before the other methods. Vectors are in the world's axes, unless their name says palm."""
 
-    def __init__(self, env: KukaEnv) -> None:
+    def __init__(self, env: Any) -> None:
         self._env, self._links = env, body_ids(env.robot, list(_POINTS))
         self._offsets = torch.tensor([list(_POINTS.values())], device=env.device)
         table = env.cfg.scene.table
