@@ -68,7 +68,7 @@ def test_a_run_folder_is_played_evaluated_resumed_and_reported(folder, capsys):
     assert read_settings(run)["agent.algorithm.advantage_shift"] == "nothing"
     assert torch.load(run / "model_1.pt")["ensemble_cfg"]["algorithm"]["advantage_shift"] == "nothing"
     assert main(["report", str(run), "--output", str(folder / "report.html")]) == 0
-    assert "finished, resumed<" in (folder / "report.html").read_text()
+    assert ">finished, resumed" in (folder / "report.html").read_text()
 
 
 @pytest.mark.integration
