@@ -159,3 +159,13 @@ def test_a_subclass_that_writes_its_own_file_keeps_it_as_its_past(tmp_path):
 def test_pbt_says_that_it_has_no_scouts():
     with pytest.raises(InputError, match=r"algorithm\.scouting has no effect on pbt"):
         make_runner("pbt", scouting={"strength": 0.5})
+
+
+def test_pbts_critic_keeps_its_units_after_a_load_of_the_weights_alone(tmp_path):
+    rounds = {"interval": 0, "warmup": 0, "grace": 0, "mutation_rate": 1.0, "mutate": ["reward_scale"]}
+    first, second = (make_runner("pbt", num_policies=4, pbt=rounds, seed=seed) for seed in (0, 1))
+    first.learn(6)
+    assert {learner.cfg.reward_scale for learner in first.alg.learners} != {1.0}
+    second.load(saved(first, tmp_path), {"actor": True, "critic": True})
+    for policy_id in range(4):
+        torch.testing.assert_close(*(run.alg.save_as_stock(policy_id)["critic_state_dict"] for run in (first, second)))
