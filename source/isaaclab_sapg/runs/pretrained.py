@@ -38,6 +38,7 @@ def pack(run: str | Path) -> None:
 
     path, checkpoint = read_newest(Path(run))
     manifest = json.loads(path.with_name(MANIFEST).read_bytes())
+    manifest["metadata"].pop("start", None)  # It is a path on the machine that trained it.
     folder = SHIPPED / manifest["task"]
     folder.mkdir(parents=True)
     del checkpoint["resume"]
