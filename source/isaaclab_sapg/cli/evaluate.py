@@ -10,8 +10,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from isaaclab_sapg.launch.overrides import keys_of
-from isaaclab_sapg.launch.replay import TOLERANCE, Replay, require_writable
+from isaaclab_sapg.launch.overrides import TOLERANCE, keys_of
+from isaaclab_sapg.launch.replay import Replay, require_writable
 from isaaclab_sapg.runs.folder import EVALUATIONS, explaining_write_errors, write_atomically
 from isaaclab_sapg.runs.locating import find_checkpoints
 from isaaclab_sapg.validation import InputError, check_range

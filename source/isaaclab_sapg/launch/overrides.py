@@ -16,6 +16,10 @@ from isaaclab_sapg.validation import InputError, as_type, check_key, check_range
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
+TOLERANCE = "env.curriculum.initial_tolerance"
+CURRICULUM_STARTS = (TOLERANCE, "env.scene.terrain.max_init_terrain_level")
+"""An override of one of these takes the place of the checkpoint's curriculum."""
+
 
 def parse_value(text: str) -> Any:
     """Read a value as Isaac Lab does, as a Python literal. Lists may also hold bare words, as in Hydra."""

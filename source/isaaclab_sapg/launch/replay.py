@@ -14,16 +14,12 @@ from isaaclab_sapg.runs.description import MANIFEST, Origin, had_aids, read_orig
 from isaaclab_sapg.runs.locating import find_checkpoint, open_checkpoint, say_if_corrected, task_id
 from isaaclab_sapg.validation import InputError, check_range
 
-from .overrides import keys_of
+from .overrides import CURRICULUM_STARTS, keys_of
 
 if TYPE_CHECKING:
     from isaaclab_sapg.runner.runner import Runner
 
     from .experiment import Experiment
-
-TOLERANCE = "env.curriculum.initial_tolerance"
-_CURRICULUM_STARTS = (TOLERANCE, "env.scene.terrain.max_init_terrain_level")
-"""An override of one of these takes the place of the checkpoint's curriculum."""
 
 
 @dataclass
@@ -50,7 +46,7 @@ class Replay:
             origin = Origin(task, DEFAULT_ALGORITHM, None, [], None)
         # The checkpoint knows best: the manifest of Isaac Lab's own command names no algorithm.
         origin = origin if "ensemble_cfg" in checkpoint else origin._replace(algo=STOCK)
-        return cls(path, checkpoint, origin, keys_of(args.overrides).isdisjoint(_CURRICULUM_STARTS))
+        return cls(path, checkpoint, origin, keys_of(args.overrides).isdisjoint(CURRICULUM_STARTS))
 
     @property
     def definition(self) -> dict[str, Any]:

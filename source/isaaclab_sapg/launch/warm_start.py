@@ -16,10 +16,9 @@ from isaaclab_sapg.trees import flattened
 from isaaclab_sapg.validation import InputError
 
 from .experiment import Experiment
-from .overrides import keys_of
+from .overrides import CURRICULUM_STARTS, keys_of
 
 _RATE, _NOISE = "agent.algorithm.learning_rate", "agent.actor.distribution_cfg.init_std"
-_CURRICULUM = ("env.curriculum.initial_tolerance", "env.scene.terrain.max_init_terrain_level")
 _FIRST_WEIGHTS = ("agent.actor.zero_init_bias", "agent.critic.zero_init_bias")
 
 
@@ -41,7 +40,7 @@ def warm_start(runner: Runner, source: Path, experiment: Experiment) -> None:
     rate = alg.learning_rate
     saved = read_checkpoint(source)  # A distilled student's file has an actor alone.
     wanted = {name: f"{name}_state_dict" in saved for name in ("actor", "critic", "optimizer")}
-    runner.load(str(source), wanted | {"curriculum": keys.isdisjoint(_CURRICULUM)})
+    runner.load(str(source), wanted | {"curriculum": keys.isdisjoint(CURRICULUM_STARTS)})
     if _RATE in keys or cfg["algorithm"].get("schedule") == "fixed":
         alg.learning_rate = rate
     if _NOISE in keys:

@@ -9,6 +9,11 @@ import torch
 from isaaclab_sapg.ensemble.env_hooks import task_of, terrain_of
 
 
+def resampled(values: torch.Tensor, count: int) -> torch.Tensor:
+    """Spread one value per environment evenly over another number of environments."""
+    return values[torch.arange(count) * len(values) // count]
+
+
 def isaac_lab_state(env: Any) -> dict[str, Any]:
     task, state = task_of(env), {}
     if hasattr(task, "common_step_counter"):
@@ -33,10 +38,8 @@ def load_isaac_lab_state(env: Any, state: dict[str, Any], always_reset: bool = F
         if (always_reset or has_terms) and hasattr(env, "reset"):  # rsl_rl's interface does not ask for one.
             env.reset()
         return
-    levels, count = state["levels"], len(terrain.terrain_levels)
-    terrain.terrain_levels[:] = levels[torch.arange(count) * len(levels) // count].clamp(
-        max=len(terrain.terrain_origins) - 1
-    )
+    levels = resampled(state["levels"], len(terrain.terrain_levels))
+    terrain.terrain_levels[:] = levels.clamp(max=len(terrain.terrain_origins) - 1)
     terrain.env_origins[:] = terrain.terrain_origins[terrain.terrain_levels, terrain.terrain_types]
     # The reset would take the way from the old tile to the new one for distance walked, and promote the robot.
     terrain.update_env_origins = lambda *args, **kwargs: None

@@ -70,8 +70,3 @@ def attached_points(pose: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
 def body_ids(owner: Any, names: str | list[str]) -> torch.Tensor:
     """Return the indices of an asset's or sensor's bodies that match these patterns, in the patterns' order."""
     return torch.tensor(resolve_matching_names(names, owner.body_names, preserve_order=True)[0], device=owner.device)
-
-
-def resampled(values: torch.Tensor, count: int) -> torch.Tensor:
-    """Spread one value per environment evenly over another number of environments."""
-    return values[torch.arange(count) * len(values) // count]

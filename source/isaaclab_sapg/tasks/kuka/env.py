@@ -11,11 +11,12 @@ from isaaclab.utils.math import random_orientation, sample_uniform
 
 from isaaclab_sapg.ensemble.env_hooks import TEACHER
 from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
+from isaaclab_sapg.ensemble.state.curricula import resampled
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.robots.allegro import FINGERS
 from isaaclab_sapg.runner.joints import NominalJoints
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
-from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, limit_spin, place, resampled, set_joints
+from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, limit_spin, place, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
 
