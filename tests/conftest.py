@@ -5,6 +5,8 @@ from importlib.util import find_spec
 import pytest
 import torch
 
+from isaaclab_sapg.algorithms import registry
+
 BACKENDS = ["mujoco_cpu", "newton_mjwarp", "physx"]
 
 # The learner's tests use tiny tensors, where a second thread only adds overhead.
@@ -42,3 +44,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not item.get_closest_marker("integration"):
             item.add_marker(pytest.mark.unit)
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Forgets the algorithms that a test registers."""
+    monkeypatch.setattr(registry, "_registry", dict(registry._registry))
+    registry._import_plugins.cache_clear()

@@ -1,9 +1,9 @@
-"""No key reaches a run folder, a report or a message. tests/ensemble/test_wandb.py checks the uploads."""
+"""No key reaches a run folder, a report or a message. tests/algorithms/ensemble/test_wandb.py checks the uploads."""
 
 import pytest
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.runs.description import read_settings
+from isaaclab_sapg.runs.stored import read_settings
 from tests.support.repository import KEY, git, holders, with_a_key
 from tests.support.toy import make_runner
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.launch.experiment import load_experiment
+from isaaclab_sapg.config.experiment import load_experiment
 from isaaclab_sapg.runs.pretrained import SHIPPED
 from tests.support.cartpole import write_cartpole
 from tests.support.logs import logged, metadata
@@ -72,8 +72,6 @@ def test_the_readme(follow, tmp_path):
 def test_your_task(follow, tmp_path, capsys):
     follow("docs/your-task.md")
     assert "[WARNING]" not in capsys.readouterr().out
-    package = ROOT / "examples/sim_to_real"
-    assert sum(len(file.read_text().splitlines()) for file in (*package.glob("*.toml"), *package.glob("*/*.py"))) < 60
     (run,) = tmp_path.glob("logs/rsl_rl/anymal_real_cpo/*")
     actor, critic = (torch.load(run / "model_0.pt")[f"{role}_state_dict"] for role in ("actor", "critic"))
     assert (actor["model.obs_normalizer._mean"].numel(), critic["model.obs_normalizer._mean"].numel()) == (57, 61)

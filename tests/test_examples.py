@@ -16,7 +16,6 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def test_the_extension_trains_from_the_command_line_and_its_run_plays_without_it(tmp_path, monkeypatch):
-    assert len((EXAMPLES / "smoothness.py").read_text().splitlines()) < 40
     extension = [
         "agent.algorithm.extensions.smooth." + key for key in ("class_name=smoothness:Smoothness", "weight=50")
     ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from isaaclab_sapg.files import written_whole
+from isaaclab_sapg.core.files import written_whole
 
 
 def test_the_earlier_file_stays_until_the_new_one_is_complete(tmp_path):

@@ -10,9 +10,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).parents[1] / "source"
-ROOMS = "cli sweep benchmark launch analysis tasks video robots physics runner runs baselines ensemble"
-ROOMS += " distributed devices allocation validation versions trees files"
-LEARNER_ROOMS = "algorithm learner interface state extensions metrics update storage models config env_hooks"
+ROOMS = "cli experiments training envs config tasks video assets physics algorithms runs core"
 
 
 def imports():
@@ -28,9 +26,8 @@ def imports():
     return graph
 
 
-@pytest.mark.parametrize(("parent", "rooms"), [("isaaclab_sapg.", ROOMS), ("isaaclab_sapg.ensemble.", LEARNER_ROOMS)])
-def test_imports_point_downwards(parent, rooms):
-    order = ["__init__", *rooms.split()]
+def test_imports_point_downwards():
+    parent, order = "isaaclab_sapg.", ["__init__", *ROOMS.split()]
 
     def floor(module):
         return order.index(module.removeprefix(parent).partition(".")[0])
@@ -38,6 +35,16 @@ def test_imports_point_downwards(parent, rooms):
     pairs = [(a, b) for a, bs in imports().items() for b in bs if a.startswith(parent) and b.startswith(parent)]
     assert len(pairs) > 100
     assert [(a, b) for a, b in pairs if floor(a) > floor(b)] == []
+
+
+def test_only_the_algorithms_and_the_migrations_know_a_learners_class():
+    learners = tuple(f"isaaclab_sapg.algorithms.{name}" for name in ("ensemble", "pbt", "rsl_rl_ppo"))
+    users = {module for module, used in imports().items() if any(name.startswith(learners) for name in used)}
+    # The exports copy the file of the papers' models.
+    assert {name for name in users if ".algorithms." not in name} == {
+        "isaaclab_sapg.__init__",
+        "isaaclab_sapg.training.exports",
+    }
 
 
 def test_no_modules_import_each_other():

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from isaaclab_sapg import versions
 from isaaclab_sapg.cli import main
+from isaaclab_sapg.core import versions
 from tests.support.logs import logged, metadata
 from tests.support.processes import ROOT, finish, start
 from tests.support.toy import EVERYTHING, make_runner, plain, weights

@@ -1,5 +1,6 @@
 """The project's own files, and isaaclab.sh."""
 
+import importlib.metadata
 import os
 import re
 import shutil
@@ -12,14 +13,24 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from isaaclab_sapg.cli import main
+
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def test_extension_toml_matches_pyproject():
     package = tomllib.loads((ROOT / "extension.toml").read_text())["package"]
-    assert all(package[key] == PROJECT[key] for key in ("version", "description", "keywords", "readme"))
+    assert all(package[key] == PROJECT[key] for key in ("description", "keywords", "readme"))
     assert (package["title"], package["author"]) == (PROJECT["name"], PROJECT["authors"][0]["name"])
+
+
+def test_the_version_is_the_same_everywhere(capsys):
+    assert main(["--version"]) == 0
+    version = capsys.readouterr().out.removeprefix("isaaclab_sapg ").strip()
+    assert version == importlib.metadata.version("isaaclab_sapg")
+    assert version == tomllib.loads((ROOT / "extension.toml").read_text())["package"]["version"]
+    assert version == re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
 
 
 def test_requirements_pin_everything_that_the_project_asks_for():

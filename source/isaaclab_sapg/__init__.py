@@ -5,21 +5,29 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .versions import check_rsl_rl
+from .algorithms.registry import register_algorithm
+from .core.versions import VERSION, check_rsl_rl
 
 if TYPE_CHECKING:
-    from .baselines.convert import to_ensemble
-    from .ensemble.algorithm import Ensemble
-    from .ensemble.extensions.protocol import Extension
-    from .runner.runner import EnsembleRunner
+    from .algorithms.convert import to_ensemble
+    from .algorithms.ensemble.algorithm import Ensemble
+    from .algorithms.ensemble.extension import Extension
+    from .algorithms.learner import Learner, LearnerCfg
+    from .algorithms.pbt.population import Population
+    from .training.runner import EnsembleRunner
 
-__all__ = ["Ensemble", "EnsembleRunner", "Extension", "to_ensemble"]
+__version__ = VERSION
+__all__ = ["Ensemble", "EnsembleRunner", "Extension", "Learner", "LearnerCfg", "Population"]
+__all__ += ["register_algorithm", "to_ensemble"]
 
 _MODULES = {
-    "Ensemble": ".ensemble.algorithm",
-    "EnsembleRunner": ".runner.runner",
-    "Extension": ".ensemble.extensions.protocol",
-    "to_ensemble": ".baselines.convert",
+    "Ensemble": ".algorithms.ensemble.algorithm",
+    "EnsembleRunner": ".training.runner",
+    "Extension": ".algorithms.ensemble.extension",
+    "Learner": ".algorithms.learner",
+    "LearnerCfg": ".algorithms.learner",
+    "Population": ".algorithms.pbt.population",
+    "to_ensemble": ".algorithms.convert",
 }
 
 

@@ -72,9 +72,17 @@ def folder(tmp_path_factory):
         (f"{TRAIN} --run_dir run", "not the run.json and params/"),
         (f"{TRAIN} --distributed", "needs torchrun"),
         (f"{TRAIN} --keep_last 0", "at least 1"),
-        (f"{TRAIN} --algo stock --checkpoint run", "cannot load an ensemble's checkpoint"),
-        (f"{TRAIN} --algo stock --agent rsl_rl_cfg_entry_point", "rsl_rl's own PPO"),
-        (f"{TRAIN} --algo stock agent.algorithm.num_policies=2", "no setting agent.algorithm.num_policies"),
+        (f"{TRAIN} --algo stock --checkpoint reorient presets=cpu_unaided", "cannot load a checkpoint of sapg"),
+        (f"{TRAIN} agent.actor.noise_std_type=scalar", "agent.actor.noise_std_type has no effect"),
+        (f"{TRAIN} agent.check_for_nan=false", "always checks"),
+        (f"{TRAIN} agent.algo=cpo", "Use --algo"),
+        (f"{TRAIN} agent.pbt.warmup=1", "Add --algo pbt"),
+        (f"{TRAIN} --run_dir a --run_name b", "--run_name has no effect with --run_dir"),
+        (f"{TRAIN} --log_project_name c", "no effect without --logger wandb"),
+        (f"{TRAIN} --algo ppo agent.algorithm.entropy_scale=0.1", "no effect with one policy"),
+        (f"{TRAIN} agent.algorithm.schedule=fixed agent.algorithm.desired_kl=0.1", "no effect with schedule=fixed"),
+        (f"{TRAIN} --algo stock agent.algorithm.gamma=2", "at most 1"),
+        (f"{TRAIN} --algo stock agent.algorithm.num_policies=2", "no setting algorithm.num_policies"),
         ("sweep", "required: file"),
         ("sweep missing.yaml", "no experiment file"),
         ("sweep notes.pt", "must hold 'key: value' settings"),
@@ -161,7 +169,7 @@ def test_error(command, expected, folder, monkeypatch, capsys):
     def no_simulator(*args):
         pytest.fail("the simulator was started")
 
-    monkeypatch.setattr("isaaclab_sapg.launch.simulation.launch_simulation", no_simulator)
+    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.launch_simulation", no_simulator)
     monkeypatch.chdir(folder)
     before = sorted(folder.rglob("*"))
     assert main(command.split()) == 2

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from isaaclab_sapg.benchmark.arithmetic import count_operations
-from isaaclab_sapg.benchmark.contestants import Shape, train_cfg
-from isaaclab_sapg.benchmark.training import Stopwatch
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.tasks.common.locomotion_settings import CPO_LOCOMOTION
+from isaaclab_sapg.experiments.benchmark.arithmetic import count_operations
+from isaaclab_sapg.experiments.benchmark.contestants import Shape, train_cfg
+from isaaclab_sapg.experiments.benchmark.training import Stopwatch
+from isaaclab_sapg.tasks.common.agents import CPO_LOCOMOTION
 
 WITHOUT_SIMULATOR = """
 import sys

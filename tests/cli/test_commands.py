@@ -12,8 +12,8 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.launch.warm_start import changed_settings
+from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.training.warm_start import changed_settings
 from tests.support.cartpole import write_cartpole
 from tests.support.logs import logged, metadata
 from tests.support.sim import REORIENT

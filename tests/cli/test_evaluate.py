@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.runs.description import read_origin
+from isaaclab_sapg.runs.stored import read_manifest
 from tests.support.sim import REORIENT
 
 pytestmark = pytest.mark.integration
@@ -69,7 +69,7 @@ def test_a_stock_run_is_resumed_evaluated_played_reported_and_tuned_on_as_an_ens
     still = ["agent.algorithm.schedule=fixed", "agent.algorithm.learning_rate=1e-30", "--max_iterations", "1"]
     assert main([*train, *still, "--algo", "cpo", "--checkpoint", "run", "--run_dir", "tuned"]) == 0
     assert main(["play", "--checkpoint", "tuned", "--policy_id", "3", "--num_envs", "1", "--num_steps", "1"]) == 0
-    assert read_origin(tmp_path / "tuned").start == str(tmp_path / "run/model_1.pt")
+    assert read_manifest(tmp_path / "tuned").start == str(tmp_path / "run/model_1.pt")
     stock, follower = (
         torch.load(name)["actor_state_dict"] for name in ("run/model_1.pt", "tuned/exported/policy_3_rsl_rl.pt")
     )

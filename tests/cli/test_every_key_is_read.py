@@ -1,32 +1,30 @@
-"""Walks every key of an agent config: another value changes what is learned, or is refused, or names a known reader."""
+"""Walks every key of an agent config: another value changes what is learned, or gets its own error."""
 
-import argparse
 import copy
-import re
-from pathlib import Path
 
 import pytest
 import torch
 
-import isaaclab_sapg
 from isaaclab_sapg import EnsembleRunner
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.launch.idle_settings import check_all_is_read
-from isaaclab_sapg.trees import flattened, merged, nested
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.config.agent import make_train_cfg
+from isaaclab_sapg.core.trees import flattened
+from isaaclab_sapg.core.validation import InputError
+from isaaclab_sapg.tasks.anymal.agents import AGENTS
+from isaaclab_sapg.tasks.common.agent_cfg import agent_cfg
 from tests.support.toy import TaughtEnv, plain
 
 pytestmark = pytest.mark.integration
 
 # Every mechanism is on, and near enough to its thresholds for any change to show within four iterations.
 OVERRIDES = """
-    num_steps_per_env=6 actor.hidden_dims=[8] critic.hidden_dims=[8] actor.obs_clip=1.0 critic.obs_clip=1.0
+    num_steps_per_env=6 actor.obs_clip=1.0 critic.obs_clip=1.0
     actor.distribution_cfg.init_std=1.0 algorithm.shared_trunk=false algorithm.num_learning_epochs=2
     algorithm.num_mini_batches=2 algorithm.learning_rate=0.008 algorithm.clip_param=0.02 algorithm.max_grad_norm=0.1
     algorithm.entropy_coef=0.01 algorithm.coupling.reverse_temperature=0.1 algorithm.discriminator.reward_scale=0.1
     algorithm.discriminator.hidden_dims=[4] algorithm.evolution.warmup=0 algorithm.evolution.interval=1
     algorithm.evolution.min_episodes=1 algorithm.evolution.spread=0.0 algorithm.scouting.strength=0.5
     algorithm.num_policies=5 algorithm.scouting.stall=2.0 algorithm.imitation.weight=0.1
+    actor.hidden_dims=[8,8] critic.hidden_dims=[8,8]
 """
 OTHER_VALUES = {
     "class_name": "Other",
@@ -42,16 +40,14 @@ OTHER_VALUES = {
     "source": "all",
     "crossover": "uniform",
     "desired_kl": 1e-6,
-    "bounds_loss_coef": -1.0,
+    "bounds_loss_coef": 100.0,
+    "algo": "cpo",
+    "latent_layer": "mlp.2",
     "micro_batch_size": 7,
     "warmup": 99,
     "min_episodes": 999,
     "spread": 1e9,
     "shared_modules": ["mlp"],
-    "extensions": {"mine": {"class_name": "Other"}},
-    "rnd_cfg": {"other": 1},
-    "symmetry_cfg": {"other": 1},
-    "torch_compile_mode": "other",
     "empirical_normalization": False,
     "load_run": "walk",
     "load_checkpoint": "model_3.pt",
@@ -61,9 +57,21 @@ OTHER_VALUES = {
 }
 """By a key's last part. Otherwise a switch is flipped, a count raised by 1, and another number halved."""
 
-OUTSIDE_THE_LEARNER = "seed device max_iterations init_at_random_ep_len clip_actions save_interval check_for_nan"
-OUTSIDE_THE_LEARNER += " experiment_name run_name logger wandb_project neptune_project"
-FOR_SEVERAL_RANKS = "algorithm.grad_reduce_bucket_mb"
+REFUSED = {
+    "class_name": "has its own runner|must name a subclass|cannot be imported",
+    "algo": "Use --algo",
+    **dict.fromkeys(("resume", "load_run", "load_checkpoint", "check_for_nan", "empirical_normalization"), "no effect"),
+    "algorithm.share_cnn_encoders": "needs an actor that has CNNs",
+    "algorithm.shared_modules": "differ in shape",
+    "critic.distribution_cfg": "the critic takes none",
+}
+"""By the key's end: the error that another value must get."""
+WITH_OWN_TESTS = """
+    seed device max_iterations init_at_random_ep_len clip_actions save_interval experiment_name run_name logger
+    wandb_project neptune_project torch_compile_mode policy algorithm.grad_reduce_bucket_mb algorithm.extensions
+    algorithm.rnd_cfg algorithm.symmetry_cfg
+"""
+"""The commands read these, or they need more than a value."""
 
 
 def learned(cfg):
@@ -81,23 +89,24 @@ def another(key, value):
 
 
 def test_no_key_is_accepted_and_ignored():
-    overrides = [f"agent.{word}" for word in OVERRIDES.split()]
-    cfg = load_experiment("Isaac-SAPG-Anymal", "ecpo", None, overrides, "cpu").train_cfg
-    usual, idle = learned(cfg), []
-    source = "".join(file.read_text() for file in Path(isaaclab_sapg.__file__).parent.rglob("*.py"))
+    usual = dict(f"agent.{word}".split("=") for word in OVERRIDES.split())
+
+    def cfg_with(changes):
+        task = AGENTS["Anymal"]
+        return make_train_cfg(agent_cfg("Anymal", "ecpo", task).cpu, "ecpo", usual | changes, True, None) | {
+            "device": "cpu"
+        }
+
+    cfg = cfg_with({})
+    weights, idle = learned(cfg), []
     assert len(flattened(cfg)) > 75
-    assert cfg.pop("policy") == {}, "the old layout, which has no keys to set here"
     for key, value in flattened(cfg).items():
-        if key in (*OUTSIDE_THE_LEARNER.split(), FOR_SEVERAL_RANKS):
-            name = key.rpartition(".")[2]
-            assert re.search(rf'cfg(\["|\.get\("|\.){name}\b', source), key
+        if key in WITH_OWN_TESTS.split():
             continue
-        value = another(key, value)
-        changed = merged(cfg, nested({key: value}))
-        flags = dict.fromkeys(("run_dir", "log_project_name", "experiment_name", "run_name"))
-        try:
-            check_all_is_read(changed, argparse.Namespace(overrides=[f"agent.{key}={value}"], **flags))
-            idle += [key] * (learned(changed) == usual)
-        except InputError:
-            continue
+        changes = {f"agent.{key}": str(another(key, value))}
+        if error := next((error for end, error in REFUSED.items() if key.endswith(end)), None):
+            with pytest.raises(InputError, match=error):
+                learned(cfg_with(changes))
+        elif learned(cfg_with(changes)) == weights:
+            idle.append(key)
     assert idle == []

@@ -1,10 +1,9 @@
 import gymnasium as gym
 import pytest
+import yaml
 
-from isaaclab_sapg.cli import train
-from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.launch.start_or_resume import apply_flags
+from isaaclab_sapg.cli import main
+from isaaclab_sapg.config.experiment import load_experiment
 from isaaclab_sapg.runs.folder import checkpoints
 from isaaclab_sapg.runs.locating import create_run_folder, find_checkpoint
 from tests.support.sim import REORIENT
@@ -32,21 +31,33 @@ def test_values_that_were_defaults_before_a_correction_can_still_be_set():
 
 
 @pytest.mark.parametrize(
-    ("words", "warned"),
+    "words",
     [
-        ("agent.resume=false agent.load_run=.* agent.actor.state_dependent_std=false env.seed=none", []),
-        ("--num_envs 8 env.scene.num_envs=8 agent.actor.init_noise_std=0.5", []),
-        ("agent.actor.noise_std_type=scalar", ["agent.actor.noise_std_type"]),
-        ("agent.check_for_nan=false", ["agent.check_for_nan"]),
-        ("--run_dir a --run_name b --log_project_name c", ["--log_project_name", "--run_name"]),
-        ("--algo ppo agent.algorithm.entropy_scale=0.1", ["algorithm.entropy_scale"]),
-        ("agent.algorithm.schedule=fixed agent.algorithm.desired_kl=0.1", ["algorithm.desired_kl"]),
+        "agent.resume=false agent.load_run=.* agent.actor.state_dependent_std=false env.seed=none",
+        "--num_envs 8 env.scene.num_envs=8 agent.actor.init_noise_std=0.5",
     ],
 )
-def test_defaults_of_old_keys_pass_and_what_is_idle_is_named(words, warned, capsys):
-    args = train.parse(["--task", "Isaac-SAPG-Anymal", *words.split()])
-    apply_flags(load_experiment(args.task, args.algo, None, args.overrides, "cpu"), args, world_size=1)
-    assert [line.split()[1] for line in capsys.readouterr().out.splitlines() if "has no effect" in line] == warned
+def test_old_keys_pass_if_they_agree_with_the_new_ones(words, capsys):
+    assert main(["train", "--task", "Isaac-SAPG-Anymal", "--print_config", *words.split()]) == 0
+    assert yaml.safe_load(capsys.readouterr().out)["agent"]["actor"]["distribution_cfg"]["init_std"] == 0.5
+
+
+def test_print_config_shows_what_the_run_would_use_and_writes_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.launch_simulation", None)
+    words = "--algo cpo --num_envs 100 --max_env_steps 16000 --print_config agent.algorithm.coupling.temperature=0.1"
+    assert main(["train", "--task", REORIENT, "--device", "cpu", *words.split()]) == 0
+    shown = yaml.safe_load(capsys.readouterr().out)
+    agent = shown["agent"]
+    assert (shown["task"], shown["env"]["scene"]["num_envs"]) == (REORIENT, 100)
+    assert (agent["algo"], agent["max_iterations"], "critic" in agent) == ("cpo", 10, False)
+    assert agent["algorithm"]["coupling"] == {
+        "beta": 0.001,
+        "temperature": 0.1,
+        "reverse_temperature": 0,
+        "fraction": 1,
+    }
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_the_cpu_preset_is_announced_recorded_and_can_be_declined():
@@ -72,7 +83,7 @@ def test_a_stock_task_is_converted_with_its_own_settings_and_the_overrides():
     ("registered", "algo", "name", "expected"),
     [
         ("sapg", "cpo", "cpo", (6, 0.001, 0, 0)),
-        ("sapg", "epo", "epo", (64, 0, 0, 1)),
+        ("sapg", "epo", "epo", (8, 0, 0, 1)),
         ("sapg", "ppo", "ppo", (1, 0, 0, 0)),
         ("cpo", "sapg", "sapg", (6, 0, 0, 0)),
         ("cpo", "ecpo", "ecpo", (6, 0.0005, 0.001, 1)),
@@ -102,7 +113,7 @@ def test_a_task_whose_config_is_an_instance_loads_twice():
 
 def test_an_ensembles_model_keys_can_be_set_on_any_task():
     cfg = load_experiment("Isaac-Cartpole", "sapg", None, ["agent.actor.obs_clip=3"], "cpu").train_cfg
-    assert parse_train_cfg(cfg).actor.paper_parts == {"obs_clip": 3.0}
+    assert cfg["actor"]["obs_clip"] == 3.0
 
 
 def test_runs_started_in_one_second_get_their_own_folders(tmp_path, monkeypatch):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.runs.locating import find_checkpoint
-from isaaclab_sapg.validation import InputError
 
 
 @pytest.fixture(autouse=True)

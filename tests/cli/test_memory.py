@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.launch.memory import group_limits, learner_bytes, simulation_bytes
+from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.config.memory import group_limits, learner_bytes, simulation_bytes
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.integration

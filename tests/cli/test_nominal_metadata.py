@@ -5,8 +5,8 @@ from isaaclab.actuators import DCMotorCfg
 from isaaclab.envs import ManagerBasedRLEnv, mdp
 from isaaclab.managers import EventTermCfg
 
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.runner.metadata import policy_metadata
+from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.training.metadata import policy_metadata
 from tests.support.cartpole import write_cartpole
 
 pytestmark = pytest.mark.integration

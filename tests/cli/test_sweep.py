@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.sweep.file import read_runs
+from isaaclab_sapg.experiments.sweep.file import read_runs
 from tests.support.logs import logged_steps
 from tests.support.processes import ROOT
 

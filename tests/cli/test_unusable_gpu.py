@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.devices import resolve_device
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.devices import resolve_device
+from isaaclab_sapg.core.validation import InputError
 from tests.support.gpus import install_nvidia_smi
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine where CUDA does not start")

@@ -4,11 +4,11 @@ import pytest
 import torch
 import warp as wp
 
-from isaaclab_sapg.allocation import naming_the_simulators_remedy
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.launch.warp_limits import check_records_fit, check_warp_limits
-from isaaclab_sapg.validation import InputError, TooLargeError
+from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.config.warp_limits import check_records_fit, check_warp_limits
+from isaaclab_sapg.core.allocation import explain_simulator_out_of_memory
+from isaaclab_sapg.core.validation import InputError, TooLargeError
 
 SOLVER = "env.sim.physics.solver_cfg"
 GB = 10**9
@@ -63,11 +63,11 @@ def test_a_driver_without_loops_in_graphs_is_told_to_run_without_the_graph(monke
     ids=["warp", "torch", "python"],
 )
 def test_every_librarys_failed_allocation_is_explained_once(allocate):
-    with pytest.raises(TooLargeError) as error, naming_the_simulators_remedy(), naming_the_simulators_remedy():
+    with pytest.raises(TooLargeError) as error, explain_simulator_out_of_memory(), explain_simulator_out_of_memory():
         allocate()
     assert str(error.value).count("lower --num_envs") == 1
 
 
 def test_other_errors_pass():
-    with pytest.raises(RuntimeError, match="size of tensor"), naming_the_simulators_remedy():
+    with pytest.raises(RuntimeError, match="size of tensor"), explain_simulator_out_of_memory():
         torch.zeros(2) + torch.zeros(3)

@@ -11,8 +11,8 @@ import torch
 from isaaclab.sensors import ContactSensorCfg, JointWrenchSensorCfg
 from isaaclab.terrains import MeshPitTerrainCfg, TerrainGeneratorCfg, TerrainImporterCfg
 
+from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.tasks.parkour.randomization import _set_friction
-from isaaclab_sapg.validation import InputError
 from tests.support.sim import CALM, idle, place_object, place_robot, read, simulated, turn_arm_away
 
 pytestmark = pytest.mark.integration

@@ -29,7 +29,7 @@ def _sense_every_link(cfg):
 
 
 def _foot_heights(env):
-    for link in resolve_name(f"isaaclab_sapg.robots.{env.cfg.scene.robot.spawn.description}").links:
+    for link in resolve_name(f"isaaclab_sapg.assets.{env.cfg.scene.robot.spawn.description}").links:
         if link.name.lower().endswith("foot"):
             pose = env.robot.data.body_link_pose_w.torch[:, env.robot.body_names.index(link.name), None]
             middles = pose.new_tensor(np.array([shape.pose()[0] for shape in link.colliders]))

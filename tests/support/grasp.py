@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from scipy.optimize import least_squares
 
-from isaaclab_sapg.robots.kinematics import link_poses
-from isaaclab_sapg.robots.kuka_allegro import KUKA_ALLEGRO
+from isaaclab_sapg.assets.kinematics import link_poses
+from isaaclab_sapg.assets.kuka_allegro import KUKA_ALLEGRO
 
 CUBE = np.array([0.0, 0.0, 0.555])
 BASE = np.array([0.0, 0.8, 0.0])

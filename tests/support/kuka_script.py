@@ -10,8 +10,8 @@ from isaaclab.utils.math import (
     scale_transform,
 )
 
-from isaaclab_sapg.robots.kinematics import link_poses
-from isaaclab_sapg.robots.kuka_allegro import KUKA_ALLEGRO
+from isaaclab_sapg.assets.kinematics import link_poses
+from isaaclab_sapg.assets.kuka_allegro import KUKA_ALLEGRO
 from tests.support.grasp import BASE, CUBE, waypoints
 
 DESCEND, CLOSE, LIFT, CARRY = 70, 125, 145, 175

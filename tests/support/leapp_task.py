@@ -11,12 +11,12 @@ TASK = "Cartpole-Ensemble"
 def agent():
     from isaaclab_tasks.utils import load_cfg_from_registry
 
-    from isaaclab_sapg.ensemble.config.settings import AlgorithmCfg
+    from isaaclab_sapg.algorithms.ensemble.cfg import EnsembleCfg
 
     cfg = load_cfg_from_registry("Isaac-Cartpole", "rsl_rl_cfg_entry_point")
     shape = {"hidden_dims": [8], "activation": "elu", "rnn_type": "lstm", "rnn_hidden_dim": 4, "rnn_num_layers": 1}
     cfg.actor = RslRlRNNModelCfg(**shape, obs_normalization=True, distribution_cfg=cfg.actor.distribution_cfg)
-    cfg.algorithm = AlgorithmCfg()
+    cfg.algorithm = EnsembleCfg()
     return cfg
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import yaml
 
-from isaaclab_sapg.robots.a1 import A1
-from isaaclab_sapg.robots.allegro import ALLEGRO_HAND
-from isaaclab_sapg.robots.anymal import ANYMAL_C
-from isaaclab_sapg.robots.franka import FRANKA
-from isaaclab_sapg.robots.humanoid import HUMANOID
-from isaaclab_sapg.robots.shadow import SHADOW_HAND
+from isaaclab_sapg.assets.a1 import A1
+from isaaclab_sapg.assets.allegro import ALLEGRO_HAND
+from isaaclab_sapg.assets.anymal import ANYMAL_C
+from isaaclab_sapg.assets.franka import FRANKA
+from isaaclab_sapg.assets.humanoid import HUMANOID
+from isaaclab_sapg.assets.shadow import SHADOW_HAND
 
 ROBOTS = {
     "anymal": ANYMAL_C,

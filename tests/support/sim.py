@@ -6,7 +6,7 @@ import gymnasium as gym
 import torch
 
 import isaaclab_sapg.tasks  # noqa: F401
-from isaaclab_sapg.devices import DEFAULT_DEVICE, HAS_GPU
+from isaaclab_sapg.core.devices import DEFAULT_DEVICE, HAS_GPU
 
 REORIENT = "Isaac-SAPG-Reorient"
 TASKS = [name.removeprefix("Isaac-SAPG-") for name in gym.registry if name.startswith("Isaac-SAPG-")]

@@ -121,7 +121,7 @@ def action_error(policy, steps=10):
 
 
 def minibatches(alg):
-    return [piece.gather() for pieces in alg.steps for piece in pieces]
+    return [piece.gather() for pieces in alg.minibatches for piece in pieces]
 
 
 def plain(tree):

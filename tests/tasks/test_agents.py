@@ -3,10 +3,8 @@
 import pytest
 from isaaclab_tasks.utils import resolve_task_config
 
-from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.tasks.common.agent_cfg import agent_cfg
-from isaaclab_sapg.tasks.in_hand.agents import AGENTS
+from isaaclab_sapg.algorithms.registry import register_algorithm
+from isaaclab_sapg.config.experiment import load_experiment
 from tests.support.sim import TASKS
 from tests.support.toy import ALGOS
 
@@ -28,8 +26,8 @@ ROWS = [  # The rest: entropy scale, bounds coefficient, β, λ_f, λ_adv, γ_e
     ("ShadowHand", "cpo", SHADOW, 0.005, 1e-4, 0.001, 0.2, 0.01, 0.3),
     ("AllegroHand", "cpo", ALLEGRO, 0, 1e-4, 0.0005, 0.1, 0.001, 0.3),
     ("FrankaPush", "cpo", (256, [256, 128, 64], 5e-4, 0.008, 0.2, 16, 8, 1), 0.005, 1e-4, 0.0005, 0.1, 0, 0.3),
-    ("Humanoid", "cpo", (None, [768, 512, 256], 5e-4, 0.008, 0.2, 8, 5, 0.01), 0.002, 1e-4, 0.001, 0.2, 0, 0.3),
-    ("Anymal", "cpo", (None, [768, 512, 256], 3e-4, 0.008, 0.2, 8, 5, 1), 0.002, 1e-4, 0.001, 0.2, 0, 0.3),
+    ("Humanoid", "cpo", (None, [768, 512, 256], 5e-4, 0.008, 0.2, 8, 5, 0.01), 0.002, 1e-4, 0.001, 0.2, 0, 0.5),
+    ("Anymal", "cpo", (None, [768, 512, 256], 3e-4, 0.008, 0.2, 8, 5, 1), 0.002, 1e-4, 0.001, 0.2, 0, 0.5),
     ("Parkour", "epo", EPO_LEGS, 0.002, 1e-5, 0, 0.2, 0, 0.5),
 ]
 
@@ -67,8 +65,17 @@ def test_every_algorithm_loads(task):
         assert bool(experiment.train_cfg["algorithm"]["evolution"]["num_replaced"]) is (algo in ("epo", "ecpo"))
 
 
-def test_a_new_recipe_takes_its_familys_table_and_keeps_its_own_values(monkeypatch):
-    monkeypatch.setitem(ALGORITHMS, "mine", {"num_policies": 9, "clip_param": 0.33, "coupling": {"beta": 0.5}})
-    a = agent_cfg("AllegroHand", "mine", AGENTS["AllegroHand"]).algorithm.paper
-    assert (a.num_policies, a.clip_param, a.coupling.beta) == (9, 0.33, 0.5)
-    assert (a.coupling.temperature, a.discriminator.reward_scale) == (0.1, 0.001)
+def test_a_registered_variant_takes_its_papers_settings_and_keeps_its_own(own_registry):
+    defaults = {"algorithm.num_policies": 9, "algorithm.clip_param": 0.33, "algorithm.coupling.beta": 0.5}
+    register_algorithm("mine", defaults=defaults, cpu_defaults={"algorithm.num_policies": 3}, paper="cpo")
+    paper, cpu = (
+        load_experiment("Isaac-SAPG-AllegroHand", "mine", None, [f"presets={size}"], "cpu") for size in ("paper", "cpu")
+    )
+    a = paper.train_cfg["algorithm"]
+    assert (a["num_policies"], a["clip_param"], a["coupling"]["beta"], a["coupling"]["temperature"]) == (
+        9,
+        0.33,
+        0.5,
+        0.1,
+    )
+    assert (cpu.train_cfg["algorithm"]["num_policies"], cpu.train_cfg["experiment_name"]) == (3, "allegro_hand_mine")

@@ -11,8 +11,8 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg import EnsembleRunner
-from isaaclab_sapg.launch.experiment import load_experiment
-from isaaclab_sapg.runner.metadata import policy_metadata
+from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.training.metadata import policy_metadata
 from tests.support.robots import PROBE, PUBLIC
 from tests.support.sim import TASKS, place_robot, read, simulated
 from tests.support.toy import plain

@@ -5,8 +5,8 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from isaaclab_sapg.robots.humanoid import HUMANOID
-from isaaclab_sapg.robots.kinematics import touches_itself
+from isaaclab_sapg.assets.humanoid import HUMANOID
+from isaaclab_sapg.assets.kinematics import touches_itself
 from isaaclab_sapg.tasks.humanoid.env_cfg import HumanoidEnvCfg, HumanoidRunEnvCfg
 from isaaclab_sapg.tasks.humanoid.rewards import Stride, humanoid_terms, run_reward
 from tests.support.sim import idle, place_object, place_robot, read, simulated

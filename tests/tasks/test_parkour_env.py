@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from isaaclab_sapg.ensemble.storage.transitions import deal_environments
+from isaaclab_sapg.algorithms.learner import assign_envs
 from tests.support.sim import idle, place_object, place_robot, read, simulated
 
 pytestmark = pytest.mark.integration
@@ -128,5 +128,5 @@ def test_every_policy_meets_every_kind_of_tile_as_isaac_lab_deals_them(env):
     terrain = copy.copy(env.scene.terrain)
     terrain._compute_env_origins_curriculum(24_576, terrain.terrain_origins)
     kinds = terrain.terrain_types.cpu() // env.course.cfg.columns_per_kind
-    counts = torch.bincount(5 * deal_environments(24_576, 64, terrain.terrain_types) + kinds, minlength=5 * 64).float()
+    counts = torch.bincount(5 * assign_envs(24_576, 64, terrain.terrain_types) + kinds, minlength=5 * 64).float()
     assert (counts - 24_576 / 64 / 5).abs().max() < 1

@@ -7,13 +7,13 @@ import sys
 import warnings
 from importlib import import_module
 
-from isaaclab_sapg.validation import RUN_ERRORS, InputError, suggest
-from isaaclab_sapg.versions import VersionError, check_rsl_rl
+from isaaclab_sapg.core.validation import RUN_ERRORS, InputError, suggest
+from isaaclab_sapg.core.versions import VERSION, VersionError, check_rsl_rl
 
 from .pipes import stopping_at_a_closed_pipe
 
 COMMANDS = {
-    "train": "Train an ensemble on a task.",
+    "train": "Train a policy on a task.",
     "play": "Run, film and export a trained policy.",
     "evaluate": "Score trained policies on whole episodes.",
     "report": "Compare runs on one page.",
@@ -22,14 +22,16 @@ COMMANDS = {
 }
 
 _LEFT_OUT_OF_A_LIGHT_INSTALL = (
-    *("matplotlib", "scipy", "yaml"),
+    *("matplotlib", "pydantic", "scipy", "yaml"),
     *("gymnasium", "hydra", "isaaclab", "isaaclab_rl", "isaaclab_tasks", "omegaconf", "warp"),
 )
 _INSTALLS = (
-    "For report and benchmark learning, run: pip install matplotlib scipy pyyaml. The commands that simulate need"
-    " Isaac Lab: install isaaclab_sapg without --no-deps, on Python 3.12."
+    "For report and benchmark learning, run: pip install matplotlib pydantic scipy pyyaml. The commands that"
+    " simulate need Isaac Lab: install isaaclab_sapg without --no-deps, on Python 3.12."
 )
-_USAGE = "usage: sapg COMMAND [--help] ...\n\n" + "\n".join(f"  {name:<12}{text}" for name, text in COMMANDS.items())
+_USAGE = "usage: sapg [--version] COMMAND [--help] ...\n\n" + "\n".join(
+    f"  {name:<12}{text}" for name, text in COMMANDS.items()
+)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -42,6 +44,9 @@ def main(argv: list[str] | None = None) -> int:
 def _run(command: str, arguments: list[str]) -> int:
     if command in ("-h", "--help"):
         print(_USAGE)
+        return 0
+    if command == "--version":
+        print(f"isaaclab_sapg {VERSION}")
         return 0
     warnings.filterwarnings("ignore", category=SyntaxWarning)  # moviepy's, whenever its bytecode is not cached
     try:

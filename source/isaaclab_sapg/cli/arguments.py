@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import NoReturn
 
+from isaaclab_sapg.core.schema import Count, as_type
+from isaaclab_sapg.core.validation import InputError, suggest
 from isaaclab_sapg.runs.credentials import check_no_credentials
-from isaaclab_sapg.validation import MAX_COUNT, InputError, as_type, check_range, suggest
 
 _USAGE = "[options] [presets=NAME] [physics=NAME] [env.KEY=VALUE ...] [agent.KEY=VALUE ...]"
 
@@ -39,13 +40,11 @@ class Parser(argparse.ArgumentParser):
 def count(text: str) -> int:
     """Parse a positive whole number, which may be written like ``2e10``."""
     try:
-        number = as_type("it", float(text), int)
-        check_range("it", number, least=1, most=MAX_COUNT)
+        return as_type("it", float(text), Count)
     except ValueError:
         raise argparse.ArgumentTypeError(
             f"must be a whole number of at least 1 and at most 1e18, not '{text}'"
         ) from None
-    return number
 
 
 def names(text: str) -> list[str]:

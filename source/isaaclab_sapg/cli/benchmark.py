@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.files import written_whole
-from isaaclab_sapg.validation import InputError, TooLargeError, check_choice
+from isaaclab_sapg.core.files import written_whole
+from isaaclab_sapg.core.validation import InputError, TooLargeError, check_choice
 
 from . import learning
 from .arguments import Parser, count, counts, names
@@ -70,10 +70,7 @@ def _check_all_is_used(args: argparse.Namespace) -> None:
     for flag in dict.fromkeys(flag for flags in _PARTS.values() for flag in flags):
         readers = [part for part, flags in _PARTS.items() if flag in flags]
         if getattr(args, flag) is not None and not set(readers) & set(args.parts):
-            message = f"--{flag} has no effect outside the {' or '.join(readers)} benchmark."
-            if "train" in args.parts or flag in ("algo", "external_callback"):
-                raise InputError(message)
-            print(f"[WARNING] {message}")  # Version 0.1 took these together, and such commands must keep running.
+            raise InputError(f"--{flag} has no effect outside the {' or '.join(readers)} benchmark.")
     for override in args.overrides:
         needed = "learner" if override.startswith("agent.") else "physics"
         if not {needed, "train"} & set(args.parts):
@@ -88,22 +85,22 @@ def run(argv: list[str]) -> None:
 
     import torch
 
-    from isaaclab_sapg.devices import resolve_device
+    from isaaclab_sapg.core.devices import resolve_device
 
     wants_cpu = args.parts == ["train"] and "physics=mujoco_cpu" in args.overrides  # As in ``train`` itself.
     args.device = resolve_device(args.device or ("cpu" if wants_cpu else None))
     # Each part checks its input when it is planned, so that no mistake waits for the other's measurements.
     plans = {}
     if "learner" in args.parts:
-        from isaaclab_sapg.benchmark.learner import plan_learner
+        from isaaclab_sapg.experiments.benchmark.learner import plan_learner
 
         plans["learner"] = plan_learner(args)
     if "physics" in args.parts:
-        from isaaclab_sapg.benchmark.physics import plan_physics
+        from isaaclab_sapg.experiments.benchmark.physics import plan_physics
 
         plans["physics"] = plan_physics(args)
     if "train" in args.parts:
-        from isaaclab_sapg.benchmark.training import plan_train
+        from isaaclab_sapg.experiments.benchmark.training import plan_train
 
         plans["train"] = plan_train(args)
     hardware = _processor() if args.device == "cpu" else torch.cuda.get_device_name(args.device)

@@ -10,18 +10,19 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from isaaclab_sapg.launch.overrides import TOLERANCE, keys_of
-from isaaclab_sapg.launch.replay import Replay, require_writable
+from isaaclab_sapg.config.overrides import TOLERANCE, keys_of
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError, check_range
 from isaaclab_sapg.runs.folder import EVALUATIONS, explaining_write_errors, write_atomically
 from isaaclab_sapg.runs.locating import find_checkpoints
-from isaaclab_sapg.validation import InputError, check_range
+from isaaclab_sapg.training.trained_run import TrainedRun, require_writable
 
 from .arguments import Parser, add_simulation_flags, count
 
 if TYPE_CHECKING:
     import torch
 
-    from isaaclab_sapg.launch.experiment import Experiment
+    from isaaclab_sapg.config.experiment import Experiment
 
 _MAX_DEFAULT_ENVS = 1024
 _MAX_FILMED = 16
@@ -66,29 +67,31 @@ def run(argv: list[str]) -> None:
         scene = job.experiment.task, job.experiment.env_cfg.to_dict(), job.experiment.train_cfg["clip_actions"]
         by_scene.setdefault(repr(scene), []).append(job)
 
-    from isaaclab_sapg.ensemble.env_hooks import curriculum_state
-    from isaaclab_sapg.launch.simulation import simulate
+    from isaaclab_sapg.core.env_hooks import curriculum_state
+    from isaaclab_sapg.envs.isaac_lab import simulate
 
     for jobs in by_scene.values():
         with simulate(jobs[0].experiment, args, None) as env:
-            print(f"[INFO] {args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.")
+            logger.info(f"{args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.")
             first_stage = curriculum_state(env)
             for job in jobs:
-                print(f"[INFO] Scoring {job.path}", flush=True)
+                logger.info(f"Scoring {job.path}")
                 _evaluate(env, job, args, first_stage)
 
 
 def _checked_job(args: argparse.Namespace, found: Path) -> Job:
-    replay = Replay.open(args, found)
-    policy_ids = _policy_ids(args, replay)
-    experiment = replay.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
+    from isaaclab_sapg.config.memory import check_memory
+
+    trained = TrainedRun.open(args, found)
+    policy_ids = _policy_ids(args, trained)
+    experiment = trained.experiment(args, play_mode=False, max_envs=_MAX_DEFAULT_ENVS)
     if not args.ignore_memory:
-        replay.check_memory(experiment)
+        check_memory(experiment, trains=False)
     if (total := experiment.env_cfg.scene.num_envs * args.episodes * len(policy_ids)) > _MAX_EPISODES:
         raise InputError(f"{total:,} episodes are over the limit of {_MAX_EPISODES:,}. Lower --episodes or --num_envs.")
     _check_tolerance(args, experiment)
-    require_writable(args.output.parent if args.output else replay.path.parent / EVALUATIONS, "Pass another --output.")
-    return Job(replay.path, experiment, policy_ids)
+    require_writable(args.output.parent if args.output else trained.path.parent / EVALUATIONS, "Pass another --output.")
+    return Job(trained.path, experiment, policy_ids)
 
 
 def _check_tolerance(args: argparse.Namespace, experiment: Experiment) -> None:
@@ -112,12 +115,12 @@ def _has_tolerance(env_cfg: Any) -> bool:
 
 def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) -> None:
     """Score the job's policies. ``first_stage`` is the state of the curriculum in the new environment."""
-    from isaaclab_sapg.ensemble.env_hooks import load_curriculum_state
-    from isaaclab_sapg.launch.simulation import recorder_cfg
-    from isaaclab_sapg.runner.scoring import score_episodes
+    from isaaclab_sapg.core.env_hooks import load_curriculum_state
+    from isaaclab_sapg.envs.isaac_lab import recorder_cfg
+    from isaaclab_sapg.training.scoring import score_episodes
     from isaaclab_sapg.video.clips import filming, side_by_side
 
-    replay, experiment, env_cfg = Replay.open(args, job.path), job.experiment, job.experiment.env_cfg
+    trained, experiment, env_cfg = TrainedRun.open(args, job.path), job.experiment, job.experiment.env_cfg
     video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
     output = args.output or _unused_name(job.path.parent / EVALUATIONS, job.path.stem)
     metric = getattr(env_cfg, "metric", "return")
@@ -125,8 +128,8 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) ->
     record |= {"num_envs": env_cfg.scene.num_envs, "episodes": args.episodes, "seed": env_cfg.seed}
     record |= {"overrides": experiment.overrides, "added_overrides": sorted(args.overrides)}
     record |= {"stochastic": args.stochastic, "tolerance": None, "policies": {}}
-    runner, task, clips = replay.runner(env, experiment), env.unwrapped, {}
-    saved = replay.checkpoint["curriculum"] if replay.restores_curriculum else None
+    runner, task, clips = trained.runner(env, experiment), env.unwrapped, {}
+    saved = trained.checkpoint["curriculum"] if trained.restores_curriculum else None
     for policy_id in job.policy_ids:
         load_curriculum_state(env, first_stage if saved is None else saved)
         if _has_tolerance(env_cfg):
@@ -137,7 +140,7 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) ->
         policy = runner.get_inference_policy(env.device, policy_id)
         label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
         clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
-        with filming(task, clip, video.video_length, video.frame_stride) if video else nullcontext(bool) as after_step:
+        with filming(task, clip, video.video_length, video.frame_stride) if video else nullcontext() as after_step:
             episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
         record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
         with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.
@@ -146,7 +149,7 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) ->
     if video and len(clips) > 1:
         side_by_side(clips, output.with_suffix(".mp4"))
     at = f" at a tolerance of {record['tolerance']:.3g} m" if _has_tolerance(env_cfg) else ""
-    print(f"[INFO] Wrote the results{at} to {output}" + ", and the clips beside it" * args.video, flush=True)
+    logger.info(f"Wrote the results{at} to {output}" + ", and the clips beside it" * args.video)
 
 
 def summarize(table: torch.Tensor) -> dict[str, Any]:
@@ -154,7 +157,7 @@ def summarize(table: torch.Tensor) -> dict[str, Any]:
 
     An environment's episodes share its object or terrain, so the independent samples are the environments' means.
     """
-    from isaaclab_sapg.analysis.statistics import mean_estimate
+    from isaaclab_sapg.experiments.report.statistics import mean_estimate
 
     def known(value: float) -> float | None:
         return value if math.isfinite(value) else None
@@ -168,16 +171,16 @@ def _describe(name: str, result: dict[str, Any]) -> str:
     return text if result["high"] is None else f"{text} ± {result['high'] - result['mean']:.2f}"
 
 
-def _policy_ids(args: argparse.Namespace, replay: Replay) -> list[int]:
+def _policy_ids(args: argparse.Namespace, trained: TrainedRun) -> list[int]:
     try:
-        chosen = range(replay.num_policies) if args.policy_id == "all" else map(int, args.policy_id.split(","))
+        chosen = range(trained.num_policies) if args.policy_id == "all" else map(int, args.policy_id.split(","))
         policy_ids = list(dict.fromkeys(chosen))
     except ValueError:
         raise InputError(
             f"--policy_id must be a number, several such as 0,2, or all, not '{args.policy_id}'."
         ) from None
     for policy_id in policy_ids:
-        replay.check_policy_id(policy_id)
+        trained.check_policy_id(policy_id)
     if args.video and len(policy_ids) > _MAX_FILMED:
         raise InputError(f"At most {_MAX_FILMED} policies fit side by side. List some, such as --policy_id 0,1,2.")
     return policy_ids

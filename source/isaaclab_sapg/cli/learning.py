@@ -7,15 +7,15 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isaaclab_sapg.launch.overrides import as_tree
+from isaaclab_sapg.config.overrides import as_tree
+from isaaclab_sapg.core.validation import InputError, check_choice
 from isaaclab_sapg.runs.folder import explaining_write_errors, locked
-from isaaclab_sapg.validation import InputError, check_choice
 
 from .arguments import Parser, count, counts, names
 from .tables import table
 
 if TYPE_CHECKING:
-    from isaaclab_sapg.benchmark.learning.studies import Plan
+    from isaaclab_sapg.experiments.benchmark.learning.studies import Plan
 
 _SETTINGS = {
     "ppo": "Every method with the settings that were tuned for PPO",
@@ -63,11 +63,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def make_plan(args: argparse.Namespace) -> Plan:
     """Check the arguments, down to every method's config."""
-    from isaaclab_sapg.benchmark.learning import protocol
-    from isaaclab_sapg.benchmark.learning.studies import Plan
-    from isaaclab_sapg.benchmark.learning.trials import BASELINE, METHODS, train_cfg
-    from isaaclab_sapg.ensemble.config.convert import parse_train_cfg
-    from isaaclab_sapg.ensemble.config.settings import check_trainable
+    from isaaclab_sapg.algorithms.convert import learner_class, resolve
+    from isaaclab_sapg.experiments.benchmark.learning import protocol
+    from isaaclab_sapg.experiments.benchmark.learning.studies import Plan
+    from isaaclab_sapg.experiments.benchmark.learning.trials import METHODS, PPO, train_cfg
 
     for flag, chosen, choices in (("--tasks", args.tasks, protocol.PROBLEMS), ("--algo", args.algo, METHODS)):
         for name in chosen or ():
@@ -75,8 +74,8 @@ def make_plan(args: argparse.Namespace) -> Plan:
     changes = as_tree(dict(override.removeprefix(_PREFIX).partition("=")[::2] for override in args.overrides))
     if tuned := [key for key in protocol.Tuning._fields if key in changes]:
         raise InputError(f"{_PREFIX}{tuned[0]} is what the benchmark tunes. Leave it out.")
-    if changes and args.algo == [BASELINE]:
-        raise InputError(f"Overrides leave {BASELINE} as it is. Add another method to --algo.")
+    if changes and args.algo == [PPO]:
+        raise InputError(f"Overrides leave {PPO} as it is. Add another method to --algo.")
     first = protocol.REPORTED_SEEDS.start
     plan = Plan(
         list(dict.fromkeys(args.tasks or protocol.PROBLEMS)),
@@ -88,17 +87,17 @@ def make_plan(args: argparse.Namespace) -> Plan:
     )
     for method in plan.methods:
         cfg = train_cfg(plan.trials(plan.tasks[0], method, protocol.Tuning(), plan.sizes[0], plan.seeds)[0])
-        check_trainable(parse_train_cfg(cfg).algorithm, plan.sizes[0], cfg["num_steps_per_env"], recurrent=False)
+        learner_class(cfg).check_can_train(resolve(cfg), plan.sizes[0])
     return plan
 
 
 def run(argv: list[str]) -> None:
     args = parse(argv)
 
-    from isaaclab_sapg.benchmark.learning.figure import draw_scaling
-    from isaaclab_sapg.benchmark.learning.ledger import Ledger
-    from isaaclab_sapg.benchmark.learning.studies import compare, table_rows
-    from isaaclab_sapg.devices import resolve_device
+    from isaaclab_sapg.core.devices import resolve_device
+    from isaaclab_sapg.experiments.benchmark.learning.figure import draw_scaling
+    from isaaclab_sapg.experiments.benchmark.learning.ledger import Ledger
+    from isaaclab_sapg.experiments.benchmark.learning.studies import compare, table_rows
 
     plan, device, tables = make_plan(args), resolve_device(args.device), []
     with locked(args.output):

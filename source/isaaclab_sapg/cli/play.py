@@ -8,8 +8,9 @@ from itertools import count as endless
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.launch.replay import Replay, require_writable
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError
+from isaaclab_sapg.training.trained_run import TrainedRun, require_writable
 
 from .arguments import Parser, add_simulation_flags, count
 
@@ -34,13 +35,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def run(argv: list[str]) -> None:
     args = parse(argv)
-    replay = Replay.open(args)
-    replay.check_policy_id(args.policy_id)
-    experiment = replay.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
+    trained = TrainedRun.open(args)
+    trained.check_policy_id(args.policy_id)
+    experiment = trained.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
 
-    from isaaclab_sapg.launch.simulation import recorder_cfg, simulate
+    from isaaclab_sapg.config.memory import check_memory
+    from isaaclab_sapg.envs.isaac_lab import recorder_cfg, simulate
 
-    path = replay.path
+    path = trained.path
     suffix = f"_{args.policy_id}" if args.policy_id else ""
     video = None
     if args.video:
@@ -48,29 +50,31 @@ def run(argv: list[str]) -> None:
         video = recorder_cfg(experiment.env_cfg, video_length=args.video_length, video_interval=0)
         video.output_dir, video.output_filename_prefix = str(path.parent / "videos" / "play"), name
     if not args.ignore_memory:
-        replay.check_memory(experiment, video)
+        check_memory(experiment, video, trains=False)
     if video:
         require_writable(Path(video.output_dir), "Copy the run to a folder of yours.")
 
     with simulate(experiment, args, video) as env:
-        runner = replay.runner(env, experiment)
+        runner = trained.runner(env, experiment)
         _export(runner, path.parent / "exported", f"policy{suffix}", args.policy_id)
         policy = runner.get_inference_policy(env.device, args.policy_id)
-        print(f"[INFO] Playing policy {args.policy_id} of {path}. Ctrl-C stops.", flush=True)
+        logger.info(f"Playing policy {args.policy_id} of {path}. Ctrl-C stops.")
         _play(env, policy, video.step_offset + video.video_length if video else args.num_steps, args.real_time)
         if video and not env.unwrapped.video_recorders[-1].clips:
             raise InputError(f"The clip could not be written to {video.output_dir}. The cause is logged above.")
 
 
 def _export(runner: Any, folder: Path, stem: str, policy_id: int) -> None:
+    writers = {f"{stem}.pt": runner.export_policy_to_jit, f"{stem}.onnx": runner.export_policy_to_onnx}
+    if runner.alg.save_as_stock(policy_id) is not None:
+        writers[f"{stem}_rsl_rl.pt"] = runner.export_policy_to_rsl_rl
     try:
-        runner.export_policy_to_jit(str(folder), f"{stem}.pt", policy_id=policy_id)
-        runner.export_policy_to_onnx(str(folder), f"{stem}.onnx", policy_id=policy_id)
-        runner.export_policy_to_rsl_rl(str(folder), f"{stem}_rsl_rl.pt", policy_id=policy_id)
+        for name, write in writers.items():
+            write(str(folder), name, policy_id=policy_id)
     except OSError as error:
-        print(f"[WARNING] Not exported, because {folder} cannot be written: {error.strerror}.")
+        logger.warning(f"Not exported, because {folder} cannot be written: {error.strerror}.")
     else:
-        print(f"[INFO] Exported {folder / stem}.pt, {stem}.onnx and {stem}_rsl_rl.pt")
+        logger.info(f"Exported {', '.join(writers)} to {folder}")
 
 
 def _play(env: Any, policy: Any, num_steps: int | None, real_time: bool) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from isaaclab_sapg.validation import InputError, check_choice, check_range, suggest
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError, check_choice, check_range, suggest
 
 from .arguments import Parser, count
 
@@ -47,13 +48,13 @@ def run(argv: list[str]) -> None:
     args = parse(argv)
 
     # These imports take seconds, which --help and a mistyped flag should not wait for.
-    from isaaclab_sapg.analysis.comparison import compare
-    from isaaclab_sapg.analysis.evaluations import use_evaluations
-    from isaaclab_sapg.analysis.figures import labels_of
-    from isaaclab_sapg.analysis.findings import findings
-    from isaaclab_sapg.analysis.look import Look
-    from isaaclab_sapg.analysis.page import files_folder, write_report
-    from isaaclab_sapg.analysis.runs import find_runs
+    from isaaclab_sapg.experiments.report.comparison import compare
+    from isaaclab_sapg.experiments.report.evaluations import use_evaluations
+    from isaaclab_sapg.experiments.report.figures import labels_of
+    from isaaclab_sapg.experiments.report.findings import findings
+    from isaaclab_sapg.experiments.report.look import PlotStyle
+    from isaaclab_sapg.experiments.report.page import files_folder, write_report
+    from isaaclab_sapg.experiments.report.runs import find_runs
 
     runs = find_runs(args.folders, args.metric)
     if args.evaluated:
@@ -70,7 +71,7 @@ def run(argv: list[str]) -> None:
         raise InputError(f"No run logs '{args.metric}'. {suggest(args.metric, sorted(known))}")
     if args.steps and not any(run.iterations_for(args.steps) <= run.num_iterations for run in runs):
         raise InputError(f"No run reaches --steps {args.steps:,}. The longest has {max(r.env_steps for r in runs):,}.")
-    comparisons, look = compare(runs, args.metric, args.steps), Look(args.size, args.smooth, dict(args.label))
+    comparisons, look = compare(runs, args.metric, args.steps), PlotStyle(args.size, args.smooth, dict(args.label))
     for old in look.labels:
         check_choice("--label", old, dict.fromkeys(label for each in comparisons for label in labels_of(each)))
     for comparison in comparisons:
@@ -84,11 +85,11 @@ def run(argv: list[str]) -> None:
         ) from error
     for run in runs:
         if run.damage or not run.is_finished or run.notes:
-            print(f"[WARNING] {run.name} is {run.status}.")
+            logger.warning(f"{run.name} is {run.status}.")
     for comparison in comparisons:
         for note in comparison.notes:
-            print(f"[INFO] {comparison.task}: {note}")
+            logger.info(f"{comparison.task}: {note}")
         for group in comparison.groups:
             for sentence in findings(group):
-                print(f"[WARNING] {group.label} on {comparison.task}: {sentence}")
-    print(f"[INFO] Wrote {args.output} for {len(runs)} run(s), with figures and tables in {files_folder(args.output)}")
+                logger.warning(f"{group.label} on {comparison.task}: {sentence}")
+    logger.info(f"Wrote {args.output} for {len(runs)} run(s), with figures and tables in {files_folder(args.output)}")

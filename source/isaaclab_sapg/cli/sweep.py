@@ -12,11 +12,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from isaaclab_sapg.runs.description import read_origin, read_settings
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError
+from isaaclab_sapg.experiments.sweep.file import Run, read_runs
+from isaaclab_sapg.experiments.sweep.jobs import run_here
 from isaaclab_sapg.runs.folder import checkpoint_path, checkpoints, is_locked
-from isaaclab_sapg.sweep.file import Run, read_runs
-from isaaclab_sapg.sweep.jobs import run_here
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.runs.stored import read_manifest, read_settings
 
 from . import train
 from .arguments import Parser, count
@@ -56,7 +57,7 @@ def run(argv: list[str]) -> None:
         for run, state in zip(runs, states, strict=True):
             print(f"{state:<11}sapg train {shlex.join([*run.arguments, '--run_dir', str(run.folder)])}")
     counts = f"{states.count('finished')} finished, {states.count('running')} running, {len(due)} to do"
-    print(f"[INFO] {len(runs)} runs in {output}: {counts}.", flush=True)
+    logger.info(f"{len(runs)} runs in {output}: {counts}.")
     if args.dry_run or not due:
         return
     if args.slurm:
@@ -73,28 +74,24 @@ def _check(runs: list[Run], file: Path, output: Path, runs_here: bool) -> None:
             requests.append(train.parse([*run.arguments, "--run_dir", str(run.folder)]))
 
     # These imports take seconds, which a mistake in the file's own keys should not wait for.
-    from isaaclab_sapg.devices import HAS_GPU
-    from isaaclab_sapg.launch.experiment import register_tasks
-    from isaaclab_sapg.launch.memory import check_memory
-    from isaaclab_sapg.launch.start_or_resume import apply_flags, check_same_experiment, check_source, experiment_of
+    from isaaclab_sapg.config.memory import check_memory
+    from isaaclab_sapg.core.devices import HAS_GPU
+    from isaaclab_sapg.training.train import experiment_of
+    from isaaclab_sapg.training.warm_start import WarmStart
 
     checked = set()
     for run, args in zip(runs, requests, strict=True):
-        has_begun = runs_here and bool(checkpoints(run.folder))
-        if run.folder.parent in checked and not has_begun:  # Only its seed is new.
+        if run.folder.parent in checked and not checkpoints(run.folder):  # Only its seed is new.
             continue
         with _blaming(file, run.folder.relative_to(output)):
-            register_tasks(args.external_callback)
             is_remote_gpu = not runs_here and re.fullmatch(r"cuda(:\d+)?", args.device or "cuda")
             # A login node's own card need not work, so without a working one the CPU is named.
             device = (None if HAS_GPU else "cpu") if is_remote_gpu else args.device
-            experiment = experiment_of(args, device)
-            apply_flags(experiment, args, world_size=1)
-            check_source(train.find_source(args), experiment)
+            experiment = experiment_of(args, device, world_size=1)
+            if source := train.find_source(args):
+                WarmStart(source, experiment)
             if runs_here and not args.ignore_memory:
                 check_memory(experiment)
-            if has_begun:
-                check_same_experiment(run.folder, experiment, args.checkpoint)
         checked.add(run.folder.parent)
 
 
@@ -116,9 +113,9 @@ def _state(run: Run) -> str:
         return "new"
     args = train.parse(run.arguments)
     try:
-        origin = read_origin(run.folder)
+        manifest = read_manifest(run.folder)
         last = checkpoint_path(run.folder, read_settings(run.folder).get("agent.max_iterations", 0) - 1)
-        if origin and origin.request == args.request and last.exists() and read_checkpoint(last):
+        if manifest and manifest.request == args.request and last.exists() and read_checkpoint(last):
             return "finished"
     except InputError:
         pass  # ``train`` deals with a damaged file, or explains why it cannot.

@@ -6,22 +6,20 @@ import argparse
 import os
 from pathlib import Path
 
-from isaaclab_sapg.baselines.names import ALGO_CHOICES
-from isaaclab_sapg.ensemble.config.recipes import ALGORITHMS, DEFAULT_ALGORITHM, STOCK
-from isaaclab_sapg.runner import signals
-from isaaclab_sapg.runs.description import algorithm_of
+from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, agent_key, algorithm_names, get_algorithm
+from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.runs.folder import RESUMING, checkpoints
 from isaaclab_sapg.runs.locating import find_checkpoint
-from isaaclab_sapg.validation import InputError, check_choice
+from isaaclab_sapg.training import signals
 
 from .arguments import Parser, add_simulation_flags, count
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = Parser("train", "Train an ensemble on any Isaac Lab task that has an rsl_rl config.")
+    parser = Parser("train", "Train a policy on any Isaac Lab task that has an rsl_rl config.")
     add_simulation_flags(parser)
     parser.add_argument("--video_interval", type=count, help="Control steps from one clip's start to the next (10000).")
-    parser.add_argument("--algo", help=f"{', '.join(ALGORITHMS)} ({DEFAULT_ALGORITHM}), pbt, or rsl_rl's {STOCK} PPO.")
+    parser.add_argument("--algo", help=f"{', '.join(algorithm_names())}. By default {DEFAULT_ALGORITHM}.")
     parser.add_argument("--agent", help="The task's rsl_rl config to start from, by its registry key.")
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--max_iterations", type=count, help="The run's whole budget in iterations.")
@@ -35,6 +33,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--logger", choices=("tensorboard", "wandb", "neptune"), help="Where curves go.")
     parser.add_argument("--console", choices=("line", "table"), help="A line an iteration, or rsl_rl's table too.")
     parser.add_argument("--log_project_name", help="The W&B or Neptune project.")
+    parser.add_argument("--print_config", action="store_true", help="Print the run's settings as YAML, and exit.")
     if stale := {word.partition("=")[0] for word in argv} & {"--resume", "--load_run", "--load_checkpoint"}:
         raise InputError(f"There is no flag {min(stale)}. {RESUMING}")
     args = parser.parse(argv)
@@ -42,12 +41,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
         raise InputError("Name a task, such as --task Isaac-SAPG-Reorient.")
     if args.distributed and "WORLD_SIZE" not in os.environ:
         raise InputError("--distributed needs torchrun. Put it in front: python -m torch.distributed.run --help.")
-    implied = algorithm_of(args.agent)
+    implied = next((name for name in algorithm_names() if agent_key(name) == args.agent), None)
     if implied and args.algo not in (None, implied):
         raise InputError(f"--algo {args.algo} contradicts --agent {args.agent}. Pass only one of them.")
     args.algo = args.algo or implied
-    check_choice("--algo", args.algo or DEFAULT_ALGORITHM, ALGO_CHOICES)
-    where = ("run_dir", "device", "distributed", "ignore_memory", "console")
+    if args.algo and not args.external_callback:  # That function may register an algorithm too.
+        get_algorithm(args.algo, "--algo")
+    where = ("run_dir", "device", "distributed", "ignore_memory", "console", "print_config")
     args.request = {key: value for key, value in vars(args).items() if key not in where}
     return args
 
@@ -57,9 +57,12 @@ def run(argv: list[str]) -> None:
     source = find_source(args)
     with signals.deferred(*signals.SCHEDULER_SIGNALS):
         # This import takes seconds, which --help and a mistyped flag should not wait for.
-        from isaaclab_sapg.launch.start_or_resume import train
+        from isaaclab_sapg.training.train import print_config, train
 
-        train(args, source)
+        if args.print_config:
+            print_config(args)
+        else:
+            train(args, source)
 
 
 def find_source(args: argparse.Namespace) -> Path | None:

@@ -34,7 +34,7 @@ With MuJoCo Warp's own 0.0016, a box steps over that range between two time step
 """
 
 
-class MendedMuJoCoSolver(SolverMuJoCo):
+class PatchedMuJoCoSolver(SolverMuJoCo):
     """Mends two silent faults in how Newton 1.6 hands shapes to MuJoCo."""
 
     def _update_geom_properties(self) -> None:
@@ -76,9 +76,9 @@ class MendedMuJoCoSolver(SolverMuJoCo):
 
 
 class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
-    """Runs :class:`MendedMuJoCoSolver`, and reports overflows on request instead of a line per world and step."""
+    """Runs :class:`PatchedMuJoCoSolver`, and reports overflows on request instead of a line per world and step."""
 
-    solver_class = MendedMuJoCoSolver
+    solver_class = PatchedMuJoCoSolver
 
     @classmethod
     def _create_solver(cls, model: Model, solver_cfg: CheckedMJWarpSolverCfg) -> SolverMuJoCo:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from isaaclab.utils import configclass
 from isaaclab_newton.physics import MJWarpSolverCfg
 
-from isaaclab_sapg.validation import check_choice, check_range
+from isaaclab_sapg.core.validation import check_choice, check_range
 
 _CHOICES = {
     "solver": ("newton", "cg"),

@@ -14,16 +14,16 @@ from isaaclab.utils import replace
 from newton import BodyFlags, Contacts, Control, GeoType, Model, ModelFlags, ShapeFlags, State, eval_fk
 from newton.solvers import SolverMuJoCo
 
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.log import logger
 
-from .mjwarp import MendedMuJoCoSolver, NewtonCheckedMJWarpManager
-from .mujoco_cpu_cfg import MuJoCoCpuSolverCfg
+from .mjwarp import NewtonCheckedMJWarpManager, PatchedMuJoCoSolver
+from .mujoco_cpu_cfg import MuJoCoCpuSolverCfg, unsupported
 from .mujoco_exchange import Exchange
 from .mujoco_kernel import BodyStates, Steps
 from .mujoco_stepper import NativeStepper
 
 
-class NativeMuJoCoSolver(MendedMuJoCoSolver):
+class NativeMuJoCoSolver(PatchedMuJoCoSolver):
     """Converts and updates the model as Newton does. The step differs, and how the state gets there and back."""
 
     stepper: NativeStepper | None = None
@@ -170,16 +170,16 @@ class NewtonMuJoCoCpuManager(NewtonCheckedMJWarpManager):
             obstacle = f"the concave mesh {mesh}, which MuJoCo would treat as its convex hull"
             solver_cfg = replace(solver_cfg, use_mujoco_contacts=False)
         if obstacle and not solver_cfg.fall_back:
-            raise InputError(solver_cfg.refusal(obstacle))
+            raise unsupported(obstacle)
         super()._build_solver(model, solver_cfg)
         solver = cls._solver
         obstacle = obstacle or _solver_obstacle(solver)
         if obstacle is None:
             solver.step_natively(solver_cfg.num_threads or _available_cores())
         elif solver_cfg.fall_back:
-            print(f"[INFO] Using physics=newton_mjwarp, because mujoco_cpu cannot simulate {obstacle}.")
+            logger.info(f"Using physics=newton_mjwarp, because mujoco_cpu cannot simulate {obstacle}.")
         else:
-            raise InputError(solver_cfg.refusal(obstacle))
+            raise unsupported(obstacle)
 
 
 def _available_cores() -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from isaaclab.utils import configclass, replace
 from isaaclab_newton.physics import MJWarpSolverCfg, NewtonCfg
 
-from isaaclab_sapg.validation import InputError, check_range
+from isaaclab_sapg.core.validation import InputError, check_range
 
 from .mjwarp_cfg import CheckedMJWarpSolverCfg
 
@@ -30,10 +30,6 @@ class MuJoCoCpuSolverCfg(CheckedMJWarpSolverCfg):
             return "contacts from Newton's collision pipeline (use_mujoco_contacts=False), as on mesh terrain"
         return "a scene with use_mujoco_cpu=True, Newton's one-world mode" if self.use_mujoco_cpu else None
 
-    @staticmethod
-    def refusal(obstacle: str) -> str:
-        return f"physics=mujoco_cpu cannot simulate {obstacle}. Use physics=newton_mjwarp."
-
     def validate_config(self) -> None:
         super().validate_config()
         if self.nccdmax is not None:
@@ -48,3 +44,7 @@ def on_native_mujoco(physics: NewtonCfg, fall_back: bool) -> NewtonCfg:
     """Return the ``mujoco_cpu`` twin of a MuJoCo Warp physics config."""
     settings = {name: getattr(physics.solver_cfg, name) for name in vars(MJWarpSolverCfg()) if name != "class_type"}
     return replace(physics, class_type=None, solver_cfg=MuJoCoCpuSolverCfg(**settings, fall_back=fall_back))
+
+
+def unsupported(obstacle: str) -> InputError:
+    return InputError(f"physics=mujoco_cpu cannot simulate {obstacle}. Use physics=newton_mjwarp.")

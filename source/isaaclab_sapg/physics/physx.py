@@ -10,7 +10,7 @@ from isaaclab.physics import PhysxAutoCfg
 from isaaclab_ov.physics import OvPhysxCfg
 from isaaclab_physx.physics import PhysxCfg
 
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.validation import InputError
 
 _PACKAGE = "'isaaclab[ovphysx]==3.0.0'"
 

@@ -10,7 +10,7 @@ from isaaclab_ov.physics import OvPhysxCfg
 from isaaclab_physx.physics import PhysxCfg
 from isaaclab_tasks.utils import preset
 
-from isaaclab_sapg.devices import HAS_GPU
+from isaaclab_sapg.core.devices import HAS_GPU
 
 from .mjwarp_cfg import CheckedMJWarpSolverCfg
 from .mujoco_cpu_cfg import on_native_mujoco

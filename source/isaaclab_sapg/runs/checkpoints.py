@@ -12,17 +12,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from isaaclab_sapg.ensemble.state.formats import upgraded
-from isaaclab_sapg.ensemble.state.storable import storable
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.plain import storable
+from isaaclab_sapg.core.validation import InputError
 
 from .folder import checkpoints, discard, write_atomically
+from .migrations import upgraded
 
 _HARMLESS: list[Any] = [
     *(np.ndarray, np.dtype, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefd")),
     *(np.zeros(0).__reduce__()[0], np.float64().__reduce__()[0]),
 ]
-"""NumPy's numbers and their arrays, which version 0.1 and rsl_rl's own runner save as they are given."""
+"""NumPy's numbers and their arrays, which format 1 and rsl_rl's own runner may hold."""
 
 
 class DamagedError(InputError):
@@ -76,7 +77,7 @@ def read_newest(folder: Path, discard_damaged: bool = False) -> tuple[Path, dict
             damaged.append(path)
             continue
         for file in damaged:
-            print(f"[WARNING] {file} is damaged. Using {path.name} instead.", flush=True)
+            logger.warning(f"{file} is damaged. Using {path.name} instead.")
             if discard_damaged:
                 discard(file)
         return path, checkpoint

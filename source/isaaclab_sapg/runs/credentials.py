@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.validation import InputError
 
 HIDDEN = "<hidden>"
 

@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from isaaclab_sapg.files import PARTIAL, written_whole
-from isaaclab_sapg.validation import InputError, SaveError
+from isaaclab_sapg.core.files import PARTIAL, written_whole
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError, SaveError
 
 BEST = "best.pt"
 """Not ``model_*.pt``, which Isaac Lab would take for the latest checkpoint."""
@@ -67,7 +68,7 @@ def locked(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise InputError(f"Another process is training in {folder}. Stop it, or choose another folder.") from None
         except OSError as error:
-            print(f"[WARNING] {folder} cannot be locked ({error.strerror}). Start only one process on it.")
+            logger.warning(f"{folder} cannot be locked ({error.strerror}). Start only one process on it.")
         for leftover in folder.glob(f"{PARTIAL}*"):
             leftover.unlink()
         _held.add(folder)

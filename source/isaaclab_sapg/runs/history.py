@@ -1,4 +1,4 @@
-"""Which of a run folder's files are a learner's own past. The others make way before it writes, and are kept whole."""
+"""Moves checkpoints of other runs to earlier_N/, so that training never overwrites them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError
 
 from .checkpoints import read_checkpoint
 from .folder import BEST, EVALUATIONS, EVENT_FILES, checkpoints, locked, number_of
@@ -19,13 +20,13 @@ EARLIER = "earlier"
 
 
 class History:
-    """A checkpoint is the learner's own if it wrote it, or continues from it or from a later one of the same folder."""
+    """Knows which checkpoints belong to this run: those that it wrote, and those that led to the one it loaded."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._own: set[tuple[Any, ...]] = set()
         self._log_sizes: dict[str, int] = {}
-        """How much of each TensorBoard file tells of this learner."""
+        """How many bytes of each TensorBoard file belong to this run."""
 
     def owns(self, path: Path) -> bool:
         return _identity(path) in self._own
@@ -35,23 +36,23 @@ class History:
         self._log_sizes = _log_sizes(checkpoint) or self._log_sizes
 
     def resumed(self, checkpoint: dict[str, Any]) -> None:
-        """Take all that the folder holds for the learner's past."""
+        """Count everything in the folder as this run's."""
         self._own, self._log_sizes = set(map(_identity, self._files())), _log_sizes(checkpoint)
 
     def loaded(self, path: Path, checkpoint: dict[str, Any]) -> None:
-        """Forget the past, but for what led to this checkpoint, from whose iteration the learner counts on."""
+        """Count only this checkpoint, and the earlier ones of its folder, as this run's."""
         is_here = any(path.samefile(file) for file in self._files())
         self._own = {_identity(file) for file in self._files() if is_here and _iteration(file) <= checkpoint["iter"]}
         self._log_sizes = _log_sizes(checkpoint) if is_here else {}
 
     def claim(self, path: Path, iteration: int) -> None:
-        """Make way if writing to ``path`` would overwrite another run's numbered checkpoint."""
+        """Move the other run aside if writing to ``path`` would overwrite one of its numbered checkpoints."""
         if path in checkpoints(path.parent) and not self.owns(path):
             with locked(self.folder):
-                self.make_way(iteration)
+                self.move_others_aside(iteration)
 
-    def make_way(self, iteration: int) -> None:
-        """Move aside what is not the past of a learner that has completed so many iterations, and say so."""
+    def move_others_aside(self, iteration: int) -> None:
+        """Move the checkpoints of other runs, and this run's from ``iteration`` on, to a new folder, and say so."""
         numbered = checkpoints(self.folder)
         others = [f for f in self._files() if not self.owns(f) or (f in numbered and number_of(f) >= iteration)]
         if not others:
@@ -69,10 +70,9 @@ class History:
                 (aside / EVALUATIONS).mkdir(exist_ok=True)
                 result.rename(aside / EVALUATIONS / result.name)
             file.rename(aside / file.name)
-        print(
-            f"[WARNING] {self.folder} held {len(others)} checkpoint(s) that this run does not continue. They are now in"
-            f" {aside.name}/, with their logs. To continue a run, call resume() before learn().",
-            flush=True,
+        logger.warning(
+            f"{self.folder} held {len(others)} checkpoint(s) that this run does not continue. They are now in"
+            f" {aside.name}/, with their logs. To continue a run, call resume() before learn()."
         )
 
     def _files(self) -> list[Path]:

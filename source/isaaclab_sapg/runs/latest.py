@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.core.validation import InputError
 
-from .description import MANIFEST, read_origin, read_settings
 from .folder import checkpoints
 from .pretrained import COPIES
+from .stored import MANIFEST, read_manifest, read_settings
 
 LOGS = Path("logs")
 RUN_DIRS = LOGS / "run_dirs.txt"
@@ -60,9 +60,9 @@ def _folders_in_logs() -> Iterator[Path]:
 def _is_ours(run: Path, task: str | None) -> bool:
     """Whether this package trained the run, and on this task. Isaac Lab's own runs share the log folder."""
     try:
-        origin = read_origin(run)
-        if origin is None or task not in (None, origin.task):
+        manifest = read_manifest(run)
+        if manifest is None or task not in (None, manifest.task):
             return False
-        return bool(origin.request) or "agent.algorithm.num_policies" in read_settings(run)
+        return bool(manifest.request) or "agent.algo" in read_settings(run)
     except PermissionError:  # Another user's run.
         return False

@@ -7,13 +7,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from isaaclab_sapg.validation import InputError, suggest
+from isaaclab_sapg.core.validation import InputError, suggest
 
-from .description import MANIFEST, read_origin, read_settings
 from .folder import checkpoints
 from .latest import LOGS, find_latest
 from .pretrained import unpack
-from .revisions import correction_notice
+from .stored import MANIFEST, read_manifest
 
 LOG_ROOT = LOGS / "rsl_rl"
 
@@ -70,7 +69,7 @@ def find_checkpoints(text: str, task: str | None) -> list[Path]:
     path, task = Path(text).expanduser(), task_id(task)
     if path.is_dir() and not checkpoints(path):
         runs = sorted(file.parent.resolve() for file in path.rglob(MANIFEST) if checkpoints(file.parent))
-        if chosen := [run for run in runs if task in (None, getattr(read_origin(run), "task", None))]:
+        if chosen := [run for run in runs if task in (None, getattr(read_manifest(run), "task", None))]:
             return chosen
         if runs:
             raise InputError(f"{path} holds no run of {task}. Leave --task out to take all its runs.")
@@ -83,9 +82,3 @@ def open_checkpoint(found: Path) -> tuple[Path, dict[str, Any]]:
     from .checkpoints import read_checkpoint, read_newest
 
     return read_newest(found) if found.is_dir() else (found, read_checkpoint(found))
-
-
-def say_if_corrected(run: Path) -> None:
-    """Print one line if the physics of the run's task has been corrected since."""
-    if notice := correction_notice(read_settings(run)):
-        print(f"[INFO] {notice}", flush=True)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
+
+from isaaclab_sapg.core.log import logger
 
 _CHANGED_DEFAULTS = {
     2: (
@@ -20,24 +22,16 @@ _CHANGED_DEFAULTS = {
 REVISION = max(_CHANGED_DEFAULTS)
 
 
-def correction_notice(saved: Mapping[str, Any]) -> str | None:
-    """Return what to tell the user of a run with these settings, if it is from before a correction."""
-    if (revision := saved.get("env.revision", REVISION)) >= REVISION:
-        return None
-    return (
-        f"The task's physics has been corrected since this run was trained (revision {revision}, now {REVISION}), so"
-        " its policy may score differently. See Revisions in docs/tasks.md."
-    )
+def say_if_corrected(env: Mapping[str, Any]) -> None:
+    """Print one line if this stored config is from before a correction."""
+    if (revision := env.get("revision", REVISION)) < REVISION:
+        logger.info(
+            f"The task's physics has been corrected since this run was trained (revision {revision}, now {REVISION}),"
+            " so its policy may score differently. See Revisions in docs/tasks.md."
+        )
 
 
-def without_corrections(saved: Mapping[str, Any], changed_overrides: Iterable[str]) -> dict[str, Any]:
-    """Return a run's settings, less those that later revisions corrected and that the user has not changed since."""
-    later = [keys for number, keys in _CHANGED_DEFAULTS.items() if number > saved.get("env.revision", REVISION)]
-    patterns = [pattern for keys in later for pattern in ("env.revision", *keys)]
-    changed = [override.partition("=")[0] + "." for override in changed_overrides]
-
-    def is_excused(key: str) -> bool:
-        is_changed = any(f"{key}.".startswith(other) or other.startswith(f"{key}.") for other in changed)
-        return not is_changed and any(fnmatchcase(key, pattern) for pattern in patterns)
-
-    return {key: value for key, value in saved.items() if not is_excused(key)}
+def is_corrected(key: str, env: Mapping[str, Any]) -> bool:
+    """Whether a later revision than that of the stored config has changed this setting's default."""
+    later = [keys for number, keys in _CHANGED_DEFAULTS.items() if number > env.get("revision", REVISION)]
+    return any(fnmatchcase(key, pattern) for keys in later for pattern in ("env.revision", *keys))

@@ -12,7 +12,7 @@ from . import anymal, franka, humanoid, in_hand, kuka, parkour
 from .common.registration import register_task
 
 if TYPE_CHECKING:
-    from .common.agent_cfg import Agents, Settings
+    from .common.agents import CPU, PAPER, Agents
     from .common.env import TaskEnv
     from .common.env_cfg import TaskEnvCfg
     from .common.helpers import floored
@@ -20,13 +20,14 @@ if TYPE_CHECKING:
     from .common.start_bank_cfg import StartBankCfg
     from .common.terms import Action, Term
 
-__all__ = ["Action", "Agents", "Settings", "ShapingCfg", "StartBankCfg", "TaskEnv", "TaskEnvCfg", "Term"]
+__all__ = ["CPU", "PAPER", "Action", "Agents", "ShapingCfg", "StartBankCfg", "TaskEnv", "TaskEnvCfg", "Term"]
 __all__ += ["anymal", "floored", "franka", "humanoid", "in_hand", "kuka", "parkour", "register_task"]
 
 _MODULES = {
     "Action": "terms",
-    "Agents": "agent_cfg",
-    "Settings": "agent_cfg",
+    "Agents": "agents",
+    "CPU": "agents",
+    "PAPER": "agents",
     "ShapingCfg": "shaping",
     "StartBankCfg": "start_bank_cfg",
     "TaskEnv": "env",

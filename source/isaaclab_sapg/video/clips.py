@@ -13,7 +13,7 @@ import imageio.v2 as imageio
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from isaaclab_sapg.files import written_whole
+from isaaclab_sapg.core.files import written_whole
 
 _MAX_WIDTH = 1920
 

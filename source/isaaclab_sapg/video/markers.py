@@ -9,7 +9,7 @@ from itertools import combinations, product
 import torch
 from isaaclab.utils.math import quat_from_euler_xyz
 
-from isaaclab_sapg.robots.description import ORIGIN, Box, Capsule, Shape, Sphere, Vec3
+from isaaclab_sapg.assets.description import ORIGIN, Box, Capsule, Shape, Sphere, Vec3
 
 GOAL_COLOR = (0.1, 0.85, 0.25)
 _FACE_COLORS = ((0.95, 0.1, 0.1), (1.0, 0.85, 0.0), (0.9, 0.2, 0.9), (1.0, 1.0, 1.0), (1.0, 0.5, 0.0), (0.1, 0.9, 0.9))

@@ -13,7 +13,7 @@ import warp as wp
 from newton.sensors import SensorTiledCamera
 from scipy.spatial.transform import Rotation
 
-from isaaclab_sapg.robots.description import Box, Capsule, Shape
+from isaaclab_sapg.assets.description import Box, Capsule, Shape
 
 from .cfg import VideoCameraCfg
 from .markers import Marker

@@ -8,6 +8,8 @@ import numpy as np
 from isaaclab.envs.utils.video_recorder import VideoRecorder
 from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
 
+from isaaclab_sapg.core.log import logger
+
 from .cfg import VideoCameraCfg
 from .mirror import Mirror
 
@@ -33,4 +35,4 @@ class MirrorRecorder(VideoRecorder):
         super()._close_clip()  # It logs a failure to write and carries on, so that a run survives it.
         if self._clip_index > index:
             self.clips.append(self._clip_path(index))
-            print(f"[INFO] Wrote {self.clips[-1]}", flush=True)
+            logger.info(f"Wrote {self.clips[-1]}")

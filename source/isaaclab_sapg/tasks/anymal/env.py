@@ -8,7 +8,7 @@ import torch
 from isaaclab.envs import mdp
 from isaaclab.utils.math import sample_uniform
 
-from isaaclab_sapg.runner.joints import NominalJoints
+from isaaclab_sapg.assets.joints import NominalJoints
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import floored, place, set_joints, weighted
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term

@@ -9,11 +9,11 @@ from isaaclab.sensors import ContactSensorCfg
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 
-from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
+from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.core.validation import check_settings
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
-from isaaclab_sapg.validation import check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 _STANCE = {"L._HAA": 0.03, "R._HAA": -0.03, ".F_HFE": 0.4, ".H_HFE": -0.4, ".F_KFE": -0.8, ".H_KFE": 0.8}

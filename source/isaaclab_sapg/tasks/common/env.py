@@ -12,8 +12,9 @@ from isaaclab.actuators import ImplicitActuator
 from isaaclab.envs.common import VecEnvStepReturn
 from isaaclab.sensors import JointWrenchSensorCfg
 
-from isaaclab_sapg.allocation import naming_the_simulators_remedy
-from isaaclab_sapg.devices import HAS_GPU, check_device, check_no_gpu_is_missed
+from isaaclab_sapg.core.allocation import explain_simulator_out_of_memory
+from isaaclab_sapg.core.devices import HAS_GPU, check_device, check_no_gpu_is_missed
+from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.physics.physx import prepare_physx, size_buffers
 from isaaclab_sapg.video.cfg import MIRROR_SOURCE
 from isaaclab_sapg.video.recorder import MirrorRecorder
@@ -47,8 +48,8 @@ class TaskEnv(StartBankEnv):
         prepare_physx(cfg.sim.physics)
         size_buffers(cfg.sim.physics, cfg.scene.num_envs)
         if cfg.fell_back_to_cpu:
-            print(f"[INFO] No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
-        with naming_the_simulators_remedy():
+            logger.info(f"No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
+        with explain_simulator_out_of_memory():
             super().__init__(cfg, render_mode, **kwargs)
         self.video_recorders = [recorder for recorder in self.video_recorders if recorder.cfg.source != MIRROR_SOURCE]
         for recorder_cfg in cfg.video_recorders:
@@ -104,7 +105,7 @@ class TaskEnv(StartBankEnv):
     def step(self, action: torch.Tensor) -> VecEnvStepReturn:
         # rsl_rl's logger keeps every step's dict until the iteration ends, so each step needs its own.
         self.extras["log"] = {}
-        with naming_the_simulators_remedy():  # MuJoCo Warp allocates its scratch space in the step.
+        with explain_simulator_out_of_memory():  # MuJoCo Warp allocates its scratch space in the step.
             return super().step(action)
 
     @property
@@ -167,12 +168,10 @@ class TaskEnv(StartBankEnv):
 
     def _get_observations(self) -> dict[str, torch.Tensor]:
         is_first, terms, limit = not self._terms, self._observe(), self.cfg.clip_observations
-        if not isinstance(terms, dict):  # Version 0.1's tasks returned the policy's parts without names.
-            terms = {"policy": {f"part_{index}": part for index, part in enumerate(terms)}}
         self._terms, obs = terms, {name: joined(group) for name, group in terms.items()}
         if is_first and "policy" in obs and (size := obs["policy"].shape[1]) != self.cfg.observation_space:
-            print(
-                f"[WARNING] The policy group has {size} entries, and env.observation_space says"
+            logger.warning(
+                f"The policy group has {size} entries, and env.observation_space says"
                 f" {self.cfg.observation_space}. Correct that: other libraries size their networks by it."
             )
         return obs if limit is None else {name: group.clamp(-limit, limit) for name, group in obs.items()}

@@ -10,9 +10,9 @@ from isaaclab.utils import configclass
 from isaaclab_newton.physics import NewtonCfg
 from isaaclab_tasks.utils import preset
 
-from isaaclab_sapg.devices import HAS_GPU
+from isaaclab_sapg.core.devices import HAS_GPU
+from isaaclab_sapg.core.validation import check_range, check_settings
 from isaaclab_sapg.runs.revisions import REVISION
-from isaaclab_sapg.validation import check_range, check_settings
 from isaaclab_sapg.video.cfg import MIRROR_RECORDER_CFG, VideoCameraCfg
 
 from .shaping import ShapingCfg

@@ -6,7 +6,7 @@ from typing import Any
 
 from isaaclab_tasks.utils import preset
 
-from isaaclab_sapg.devices import HAS_GPU
+from isaaclab_sapg.core.devices import HAS_GPU
 
 
 def sized(paper: Any, cpu: Any, unaided: Any = ...) -> Any:

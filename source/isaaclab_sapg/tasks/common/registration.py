@@ -8,9 +8,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from isaaclab_sapg.baselines.names import ALGO_CHOICES
-from isaaclab_sapg.ensemble.config.recipes import DEFAULT_ALGORITHM
-from isaaclab_sapg.validation import InputError
+from isaaclab_sapg.algorithms.registry import BUILT_IN, DEFAULT_ALGORITHM, agent_key
+from isaaclab_sapg.core.validation import InputError
 
 PREFIX = "Isaac-SAPG-"
 
@@ -43,14 +42,14 @@ def register_own(name: str, package: str, env_class: str) -> None:
 
 def _register(task_id: str, env: str, env_cfg: str, load_agents: Callable[[], Any]) -> None:
     stem = task_id.removeprefix(PREFIX).replace("-", "")
-    agents = {f"rsl_rl_{algo}_cfg_entry_point": _loader(load_agents, stem, algo) for algo in ALGO_CHOICES}
+    agents = {agent_key(algo): _loader(load_agents, stem, algo) for algo in BUILT_IN}
     gym.register(
         id=task_id,
         entry_point=env,
         disable_env_checker=True,
         kwargs={
             "env_cfg_entry_point": env_cfg,
-            "rsl_rl_cfg_entry_point": agents[f"rsl_rl_{DEFAULT_ALGORITHM}_cfg_entry_point"],
+            "rsl_rl_cfg_entry_point": agents[agent_key(DEFAULT_ALGORITHM)],
             "default_agent": "rsl_rl",
             **agents,
         },

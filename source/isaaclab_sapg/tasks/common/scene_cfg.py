@@ -12,10 +12,10 @@ from isaaclab.utils import replace
 from isaaclab_newton.sim.schemas import MujocoCollisionCfg, MujocoRigidBodyCfg, NewtonArticulationCfg
 from isaaclab_physx.sim.schemas import PhysxArticulationCfg, PhysxCollisionCfg, PhysxRigidBodyCfg
 
-from isaaclab_sapg.devices import DEFAULT_DEVICE
+from isaaclab_sapg.assets.description import Vec3
+from isaaclab_sapg.assets.spawner_cfg import BuiltInRobotCfg
+from isaaclab_sapg.core.devices import DEFAULT_DEVICE
 from isaaclab_sapg.physics.presets import by_engine, physics_presets
-from isaaclab_sapg.robots.description import Vec3
-from isaaclab_sapg.robots.spawner_cfg import BuiltInRobotCfg
 
 # Every shape names its material, because only Isaac Sim reads the simulation's default one.
 _MATERIAL = RigidBodyMaterialBaseCfg(static_friction=1.0, dynamic_friction=1.0)
@@ -61,7 +61,7 @@ def robot(
     One with a fixed base is a manipulator: it has no weight. For one that walks, ``footing_damping`` is the damping
     ratio of its contacts on MuJoCo. More stops a fall sooner, and lets a loaded foot sink further.
     """
-    figures = resolve_name(f"isaaclab_sapg.robots.{description}")
+    figures = resolve_name(f"isaaclab_sapg.assets.{description}")
     spawn = BuiltInRobotCfg(
         description=description,
         physics_material=_MATERIAL,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import torch
 from isaaclab.utils import configclass
 
-from isaaclab_sapg.validation import check_choice
+from isaaclab_sapg.core.validation import check_choice
 
 from .helpers import weighted
 

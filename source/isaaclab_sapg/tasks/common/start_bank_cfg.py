@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from isaaclab.utils import configclass
 
-from isaaclab_sapg.validation import check_settings
+from isaaclab_sapg.core.validation import check_settings
 
 
 @configclass

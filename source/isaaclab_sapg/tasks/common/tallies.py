@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable
 
 import torch
 
-logger = logging.getLogger(__name__)
+from isaaclab_sapg.core.log import logger
 
 _WARNINGS = {
     "diverged": "An environment diverged and was reset.",

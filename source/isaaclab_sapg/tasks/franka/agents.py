@@ -1,20 +1,19 @@
 """Agent settings of the Franka tasks. Only CPO's paper has them."""
 
-from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings
+from isaaclab_sapg.tasks.common.agents import CPU, PAPER, Agents, lstm, rollout, with_coupling
 
-_PAPER = Settings(
-    lstm=256,
-    hidden_dims=(256, 128, 64),
-    desired_kl=0.008,
-    horizon=16,
-    epochs=8,
-    reward_scale=1.0,
-    entropy_scale=0.005,
-    beta=0.0005,
-    temperature=0.1,
-    discriminator_dims=(256, 128, 64),
-    env_steps=5e9,
-)
-_CPU = {"lstm": 64, "hidden_dims": (128, 64), "desired_kl": 0.016, "epochs": 4, "iterations": 2000}
+_PAPER = {
+    **PAPER,
+    **rollout(16, 5e9),
+    **lstm(256),
+    "actor.hidden_dims": [256, 128, 64],
+    "algorithm.desired_kl": 0.008,
+    "algorithm.num_learning_epochs": 8,
+    "algorithm.reward_scale": 1.0,
+    "algorithm.entropy_scale": 0.005,
+    "algorithm.discriminator.hidden_dims": [256, 128, 64],
+}
+_CPU = CPU | {"actor.rnn_hidden_dim": 64, "actor.hidden_dims": [128, 64], "algorithm.desired_kl": 0.016}
 
-AGENTS = dict.fromkeys(("FrankaStack", "FrankaPush"), Agents(_PAPER, _PAPER, _PAPER, _CPU))
+_AGENTS = Agents(_PAPER, _PAPER, with_coupling(_PAPER, beta=0.0005, temperature=0.1), _CPU)
+AGENTS = {"FrankaStack": _AGENTS, "FrankaPush": _AGENTS}

@@ -9,11 +9,11 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 
-from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
+from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.core.validation import check_settings
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
-from isaaclab_sapg.validation import check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 from isaaclab_sapg.video.markers import GOAL_COLOR
 

@@ -1,8 +1,7 @@
 """Agent settings of the humanoid tasks."""
 
-from isaaclab_sapg.tasks.common.agent_cfg import Agents
-from isaaclab_sapg.tasks.common.locomotion_settings import CPO_LOCOMOTION, CPU_LOCOMOTION, EPO_LOCOMOTION
+from isaaclab_sapg.tasks.common.agents import CPO_LOCOMOTION, CPU_LOCOMOTION, EPO_LOCOMOTION, Agents, with_coupling
 
-_AGENTS = Agents(CPO_LOCOMOTION, EPO_LOCOMOTION, CPO_LOCOMOTION, cpu=CPU_LOCOMOTION | {"init_std": 0.5})
+_AGENTS = Agents(CPO_LOCOMOTION, EPO_LOCOMOTION, with_coupling(CPO_LOCOMOTION), CPU_LOCOMOTION)
 
 AGENTS = {"Humanoid": _AGENTS, "HumanoidRun": _AGENTS}

@@ -11,8 +11,8 @@ from isaaclab.utils.math import quat_apply_inverse, random_orientation, sample_u
 from isaaclab.utils.string import resolve_matching_names_values
 from isaaclab_tasks.core.locomotion import mdp as walking
 
-from isaaclab_sapg.robots.humanoid import HUMANOID
-from isaaclab_sapg.robots.kinematics import touches_itself
+from isaaclab_sapg.assets.humanoid import HUMANOID
+from isaaclab_sapg.assets.kinematics import touches_itself
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, place, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term

@@ -17,7 +17,7 @@ from isaaclab.utils.math import (
 )
 from isaaclab_tasks.core.reorient.utils import randomize_rotation
 
-from isaaclab_sapg.runner.joints import NominalJoints
+from isaaclab_sapg.assets.joints import NominalJoints
 from isaaclab_sapg.tasks.common.box_features import cube_attitude, to_surface, turn_to_goal
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, fill, limit_spin, place, set_joints, weighted

@@ -12,13 +12,13 @@ from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
 from scipy.spatial.transform import Rotation
 
-from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
+from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.core.validation import check_settings
 from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import aid, sized
 from isaaclab_sapg.tasks.common.shaping import ShapingCfg
-from isaaclab_sapg.validation import check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 _LAYOUT = {"num_envs": sized(paper=PAPER_ENVS, cpu=960, unaided=384), "env_spacing": 1.5}

@@ -1,51 +1,48 @@
 """Agent settings of the Allegro-Kuka tasks."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
-from isaaclab_sapg.tasks.common.agent_cfg import Agents, Settings
+from isaaclab_sapg.tasks.common.agents import CPU, PAPER, Agents, lstm, rollout, with_coupling
 
-_PAPER = Settings(
-    lstm=768, hidden_dims=(768, 512, 256), learning_rate=1e-4, clip=0.1, horizon=16, epochs=2, micro_batch_size=32_768
-)
-_CPU = {
-    "micro_batch_size": None,
-    "lstm": 128,
-    "hidden_dims": (256, 128),
-    "learning_rate": 5e-4,
-    "clip": 0.2,
-    "epochs": 4,
-    "iterations": 2000,
+_PAPER = {
+    **PAPER,
+    **rollout(16),
+    **lstm(768),
+    "actor.hidden_dims": [768, 512, 256],
+    "algorithm.learning_rate": 1e-4,
+    "algorithm.clip_param": 0.1,
+    "algorithm.num_learning_epochs": 2,
+    "algorithm.micro_batch_size": 32_768,
+}
+_CPU = CPU | {
+    "actor.rnn_hidden_dim": 128,
+    "actor.hidden_dims": [256, 128],
+    "algorithm.learning_rate": 5e-4,
+    "algorithm.clip_param": 0.2,
+    "algorithm.micro_batch_size": None,
 }
 _AIDED = {
-    "lstm": None,
-    "gamma": 0.98,
-    "lam": 0.9,
-    "init_std": 0.35,
-    "epochs": 3,
-    "minibatches": 8,
-    "value_loss": 1.0,
-    "bounds": 0.005,
-    "imitation": 0.3,
+    "actor.class_name": "MLPModel",
+    "actor.distribution_cfg.init_std": 0.35,
+    "algorithm.gamma": 0.98,
+    "algorithm.lam": 0.9,
+    "algorithm.num_learning_epochs": 3,
+    "algorithm.num_mini_batches": 8,
+    "algorithm.value_loss_coef": 1.0,
+    "algorithm.bounds_loss_coef": 0.005,
+    "algorithm.imitation.weight": 0.3,
 }
-_MUTATED = (
-    *(
-        "desired_kl",
-        "max_grad_norm",
-        "value_loss_coef",
-        "bounds_loss_coef",
-        "clip_param",
-        "num_learning_epochs",
-        "gamma",
-    ),
-)
+_MUTATED = [
+    *("desired_kl", "max_grad_norm", "value_loss_coef", "bounds_loss_coef", "clip_param", "num_learning_epochs"),
+    "gamma",
+]
 
 
 def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float = 0.2) -> Agents:
-    sapg = replace(_PAPER, entropy_scale=entropy_scale)
-    cpo = replace(_PAPER, entropy_scale=cpo_entropy_scale, temperature=temperature)
-    return Agents(sapg, replace(sapg, bounds=1e-5), cpo, _CPU, pbt_mutates=_MUTATED)
+    sapg = _PAPER | {"algorithm.entropy_scale": entropy_scale}
+    epo = sapg | {"algorithm.bounds_loss_coef": 1e-5}
+    cpo = with_coupling(_PAPER | {"algorithm.entropy_scale": cpo_entropy_scale}, temperature=temperature)
+    return Agents(sapg, epo, cpo, _CPU, by_algorithm={"pbt": {"pbt.mutate": _MUTATED}})
 
 
 AGENTS = {

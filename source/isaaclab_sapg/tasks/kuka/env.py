@@ -9,12 +9,11 @@ import torch
 from isaaclab.utils import validate
 from isaaclab.utils.math import random_orientation, sample_uniform
 
-from isaaclab_sapg.ensemble.env_hooks import TEACHER
-from isaaclab_sapg.ensemble.metrics.episodes import task_rewards
-from isaaclab_sapg.ensemble.state.curricula import resampled
+from isaaclab_sapg.algorithms.learner import task_rewards
+from isaaclab_sapg.assets.allegro import FINGERS
+from isaaclab_sapg.assets.joints import NominalJoints
+from isaaclab_sapg.core.env_hooks import TEACHER, resampled
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
-from isaaclab_sapg.robots.allegro import FINGERS
-from isaaclab_sapg.runner.joints import NominalJoints
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, limit_spin, place, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations

@@ -7,12 +7,12 @@ from typing import Any
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass, replace
 
-from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
+from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.core.validation import check_choice, check_range, check_settings
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import aid, sized
 from isaaclab_sapg.tasks.common.scene_cfg import simulation
 from isaaclab_sapg.tasks.common.shaping import ShapingCfg
-from isaaclab_sapg.validation import check_choice, check_range, check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 from .objects import FAMILIES

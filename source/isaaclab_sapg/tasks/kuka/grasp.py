@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from isaaclab.utils.math import matrix_from_quat, quat_error_magnitude
 
-from isaaclab_sapg.robots.allegro import FINGERS
+from isaaclab_sapg.assets.allegro import FINGERS
 from isaaclab_sapg.tasks.common.box_features import to_surface, turn_to_goal
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids
 from isaaclab_sapg.tasks.common.terms import Group

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from isaaclab.utils.math import matrix_from_quat
 
-from isaaclab_sapg.robots.kuka_allegro import KUKA_ALLEGRO
+from isaaclab_sapg.assets.kuka_allegro import KUKA_ALLEGRO
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids
 from isaaclab_sapg.tasks.common.terms import Action
 

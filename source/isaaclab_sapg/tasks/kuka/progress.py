@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from isaaclab_sapg.distributed import averaged
+from isaaclab_sapg.core.distributed import averaged
 from isaaclab_sapg.tasks.common.helpers import fill, weighted
 
 if TYPE_CHECKING:
-    from .env_cfg import CurriculumCfg, KukaEnvCfg
+    from .env_cfg import KukaEnvCfg
+    from .rules_cfg import CurriculumCfg
 
 NUM_ARM_JOINTS = 7
 KEYPOINT_SIGNS = ((1, 1, 1), (1, 1, -1), (-1, -1, 1), (-1, -1, -1))

@@ -9,8 +9,8 @@ from isaaclab.assets import ArticulationCfg, AssetBaseCfg, RigidObjectCfg
 from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.utils import configclass, replace
 
+from isaaclab_sapg.assets.description import Vec3
 from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limited
-from isaaclab_sapg.robots.description import Vec3
 from isaaclab_sapg.tasks.common import scene_cfg
 
 _GREY = (0.35, 0.37, 0.42)

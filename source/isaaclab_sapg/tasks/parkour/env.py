@@ -8,8 +8,8 @@ import torch
 from isaaclab.envs import mdp
 from isaaclab.utils.math import sample_uniform
 
-from isaaclab_sapg.ensemble.state.curricula import resampled
-from isaaclab_sapg.runner.joints import NominalJoints
+from isaaclab_sapg.assets.joints import NominalJoints
+from isaaclab_sapg.core.env_hooks import resampled
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, fill, place, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term, joined

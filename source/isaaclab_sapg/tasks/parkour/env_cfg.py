@@ -11,11 +11,11 @@ from isaaclab.terrains import SubTerrainBaseCfg, TerrainImporterCfg
 from isaaclab.utils import configclass
 from isaaclab_physx.sim.spawners.materials import PhysxRigidBodyMaterialCfg
 
-from isaaclab_sapg.ensemble.config.recipes import PAPER_ENVS
+from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.core.validation import check_choice, check_settings
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
-from isaaclab_sapg.validation import check_choice, check_settings
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 from .tiles import CELL, KINDS

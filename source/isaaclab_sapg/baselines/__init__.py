@@ -1,1 +1,0 @@
-"""Learners to compare the ensembles with."""

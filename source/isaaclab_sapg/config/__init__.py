@@ -1,0 +1,1 @@
+"""From a command and its overrides to checked configs."""

@@ -1,0 +1,1 @@
+"""Errors, checks and plumbing that every other folder may use."""

@@ -1,1 +1,0 @@
-"""Settings, recipes, and the conversion of PPO configs."""

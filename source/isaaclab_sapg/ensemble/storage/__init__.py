@@ -1,1 +1,0 @@
-"""The rollout, and the training rows that index it."""

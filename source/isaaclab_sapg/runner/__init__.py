@@ -1,1 +1,0 @@
-"""The training loop, with its signals, resuming and logs."""

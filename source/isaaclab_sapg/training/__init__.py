@@ -1,0 +1,1 @@
+"""The runner and its logger, and what the commands train, play and evaluate do."""
