@@ -17,7 +17,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # The same for the commands that tests star
 def pytest_addoption(parser):
     parser.addoption("--all-backends", action="store_true", help="Run every task's tests on every physics backend.")
     parser.addoption("--mjlab", help="A Python that has mjlab, for the test of its example.")
-    parser.addoption("--long", action="store_true", help="Also run the test of PBT that takes minutes.")
+    parser.addoption("--long", action="store_true", help="Also run the tests that are marked as long.")
     parser.addoption("--kills", type=int, default=2, help="How often the test of resuming kills a real run.")
 
 
@@ -40,8 +40,10 @@ def _quick_collections():
     gc.freeze()
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        if item.get_closest_marker("long") and not config.getoption("--long"):
+            item.add_marker(pytest.mark.skip(reason="needs --long"))
         if not item.get_closest_marker("integration"):
             item.add_marker(pytest.mark.unit)
 

@@ -108,7 +108,7 @@ def test_each_algorithms_run_names_it_and_acts_as_recorded(version, algo):
 
 def first_command(run):
     request = json.loads((run / "run.json").read_text())["metadata"]["request"]
-    flags = [f"--{key}={request[key]}" for key in ("task", "algo", "num_envs")]
+    flags = [f"--{key}={request[key]}" for key in ("task", "algo", "num_envs") if request[key]]
     return ["train", *flags, *request["overrides"], "--device", "cpu", "--run_dir", str(run)]
 
 

@@ -143,7 +143,9 @@ def bare_python(folder):
     return folder / "bin/python"
 
 
-@pytest.mark.parametrize("source", ["wheel", "git", "checkout"])
+@pytest.mark.parametrize(
+    "source", ["wheel", *(pytest.param(name, marks=pytest.mark.long) for name in ("git", "checkout"))]
+)
 def test_trains_from_an_empty_folder(source, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     python, uv, copy = bare_python(tmp_path / "env"), [sys.executable, "-m", "uv"], tmp_path / "copy"

@@ -63,6 +63,7 @@ REFUSED = {
     **dict.fromkeys(("resume", "load_run", "load_checkpoint", "check_for_nan", "empirical_normalization"), "no effect"),
     "algorithm.share_cnn_encoders": "needs an actor that has CNNs",
     "algorithm.shared_modules": "differ in shape",
+    "algorithm.shared_trunk": "critic.* has no effect with a shared trunk",
     "critic.distribution_cfg": "the critic takes none",
 }
 """By the key's end: the error that another value must get."""

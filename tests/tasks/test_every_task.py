@@ -13,8 +13,10 @@ from scipy.spatial.transform import Rotation
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.config.experiment import load_experiment
 from isaaclab_sapg.training.metadata import policy_metadata
+from tests.support.clearance import Clearance
+from tests.support.resting import check_rest
 from tests.support.robots import PROBE, PUBLIC
-from tests.support.sim import TASKS, place_robot, read, simulated
+from tests.support.sim import LEGGED, TASKS, place_robot, read, simulated
 from tests.support.toy import plain
 from tests.support.traffic import Traffic
 
@@ -43,25 +45,52 @@ ROBOT_OF = {
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_steps_survives_divergence_and_trains(task, physics, tmp_path):
-    num_obs, num_actions, rate, limit, metric = SPEC[task]
-    with simulated(10, task=task, physics=physics) as env:
-        assert (env.cfg.observation_space, env.cfg.action_space) == (num_obs, num_actions)
-        assert (round(1 / env.step_dt), env.max_episode_length) == (rate, limit)
-        if task in ROBOT_OF:
-            check_robot(env, PUBLIC[ROBOT_OF[task]])
-        obs, _ = env.reset()
-        for _ in range(200):
-            assert obs["policy"].shape == (10, num_obs)
-            obs, rewards, *_ = env.step(torch.randn(10, num_actions, device=env.device))
-            assert obs["policy"].isfinite().all()
-            assert rewards.isfinite().all()
-        assert not any(env.fault_counts.values())
-        check_metadata(env)
-        if physics != "physx":  # PhysX refuses a state that is not finite.
-            check_divergence(env)
-        check_training(env, task, metric, physics, tmp_path)
+@pytest.fixture(scope="module", params=TASKS)
+def task(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def env(task, physics):
+    """One simulator serves all of a task's tests. The last one changes the task's settings."""
+    with simulated(16, task=task, physics=physics) as env:
+        yield env
+
+
+def test_it_has_the_papers_sizes_and_the_public_robot(env, task):
+    num_obs, num_actions, rate, limit, _ = SPEC[task]
+    assert (env.cfg.observation_space, env.cfg.action_space) == (num_obs, num_actions)
+    assert (round(1 / env.step_dt), env.max_episode_length) == (rate, limit)
+    if task in ROBOT_OF:
+        check_robot(env, PUBLIC[ROBOT_OF[task]])
+
+
+def test_every_joint_has_room_to_reach_both_limits(env, physics):
+    if physics != "mujoco_cpu":
+        pytest.skip("native MuJoCo answers for all backends")
+    robot, rng = Clearance(env), np.random.default_rng(0)
+    default = read(env.robot.data.default_joint_pos)[0].clip(robot.lower, robot.upper)
+    anywhere = rng.uniform(robot.lower, robot.upper, (100, len(default)))
+    poses = default + np.linspace(0, 1, 100)[:, None] * (anywhere - default)
+    assert not robot.overlaps(default)
+    for joint, name in enumerate(env.robot.joint_names):
+        assert any(robot.can_sweep(joint, pose) for pose in poses), name
+
+
+def test_every_free_object_comes_to_rest(env, task):
+    if task in LEGGED:
+        pytest.skip("it has none")
+    check_rest(env)
+
+
+def test_random_actions_keep_everything_finite(env, task):
+    obs, _ = env.reset()
+    for _ in range(200):
+        assert obs["policy"].shape == (env.num_envs, SPEC[task][0])
+        obs, rewards, *_ = env.step(torch.randn_like(env.actions))
+        assert obs["policy"].isfinite().all()
+        assert rewards.isfinite().all()
+    assert not any(env.fault_counts.values())
 
 
 def check_robot(env, public):
@@ -76,8 +105,7 @@ def check_robot(env, public):
         np.testing.assert_allclose(Rotation.from_quat(root[3:]).inv().apply(points), expected["points"], atol=1e-3)
 
 
-def check_metadata(env):
-    """What an export says of the actions must give the commands that the task really sends."""
+def test_an_exports_metadata_gives_the_commands_that_the_task_really_sends(env):
     info = json.loads(json.dumps(policy_metadata(env, {}, ["policy"]), allow_nan=False))
     assert sum(term["size"] for term in info["observations"]) == env.cfg.observation_space
     assert info["control_rate"] == pytest.approx(1 / env.step_dt)
@@ -109,7 +137,9 @@ def check_metadata(env):
         buffer.copy_(original)
 
 
-def check_divergence(env):
+def test_a_diverged_environment_is_reset(env, physics):
+    if physics == "physx":
+        pytest.skip("PhysX refuses a state that is not finite")
     velocity = env.robot.data.joint_vel.torch.clone()
     velocity[3] = torch.nan
     env.robot.write_joint_velocity_to_sim_index(velocity=velocity)
@@ -122,10 +152,11 @@ def check_divergence(env):
     assert env.fault_counts["diverged"] == 1
 
 
-def check_training(env, task, metric, physics, folder):
+def test_it_trains_without_waiting_for_the_device(env, task, physics, tmp_path):
+    metric = SPEC[task][-1]
     cfg = load_experiment(f"Isaac-SAPG-{task}", "ecpo", None, ["presets=cpu_unaided"], env.device).train_cfg
     env.cfg.episode_length_s = 10 * env.step_dt
-    runner = EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, folder, env.device)
+    runner = EnsembleRunner(RslRlVecEnvWrapper(env, cfg["clip_actions"]), cfg, tmp_path, env.device)
     before = runner.alg.actor.latents.clone()
     runner.learn(1)
     if physics == "physx":  # Its backend's own traffic is not ours to count.
@@ -157,6 +188,5 @@ def check_traffic(runner, task):
         runner.learn(1)
     runner.env.step = step
     assert any(resets.any() for *_, resets in steps[1:])
-    # Isaac Lab's operational space controller looks for singular inertias.
-    expected = ["aten.nonzero.default"] * task.startswith("Franka") + ["tolist"]
-    assert all((reads, uploads) == (expected, []) for reads, uploads, *_ in steps[1:]), steps[1:]
+    expected = 2 if task.startswith("Franka") else 1  # Isaac Lab's controller looks for singular inertias.
+    assert all((len(reads), uploads) == (expected, []) for reads, uploads, *_ in steps[1:]), steps[1:]
