@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from isaaclab_sapg.runs.pretrained import SHIPPED
 from tests.support.cartpole import write_cartpole
 from tests.support.logs import logged, metadata

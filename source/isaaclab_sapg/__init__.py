@@ -10,17 +10,25 @@ from .core.versions import VERSION, check_rsl_rl
 
 if TYPE_CHECKING:
     from .algorithms.convert import to_ensemble
+    from .algorithms.distillation import Distill
     from .algorithms.ensemble.algorithm import Ensemble
     from .algorithms.ensemble.extension import Extension
     from .algorithms.learner import Learner, LearnerCfg
+    from .algorithms.off_policy.algorithm import OffPolicy
+    from .algorithms.off_policy.cem_rl import CemRl
     from .algorithms.pbt.population import Population
+    from .envs.gymnasium.vec_env import GymnasiumVecEnv
     from .training.runner import EnsembleRunner
 
 __version__ = VERSION
 __all__ = ["Ensemble", "EnsembleRunner", "Extension", "Learner", "LearnerCfg", "Population"]
-__all__ += ["register_algorithm", "to_ensemble"]
+__all__ += ["CemRl", "Distill", "GymnasiumVecEnv", "OffPolicy", "register_algorithm", "to_ensemble"]
 
 _MODULES = {
+    "CemRl": ".algorithms.off_policy.cem_rl",
+    "Distill": ".algorithms.distillation",
+    "GymnasiumVecEnv": ".envs.gymnasium.vec_env",
+    "OffPolicy": ".algorithms.off_policy.algorithm",
     "Ensemble": ".algorithms.ensemble.algorithm",
     "EnsembleRunner": ".training.runner",
     "Extension": ".algorithms.ensemble.extension",

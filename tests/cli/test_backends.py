@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from tests.support.sim import REORIENT
 
 

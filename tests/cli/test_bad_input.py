@@ -169,7 +169,7 @@ def test_error(command, expected, folder, monkeypatch, capsys):
     def no_simulator(*args):
         pytest.fail("the simulator was started")
 
-    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.launch_simulation", no_simulator)
+    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.experiment.launch_simulation", no_simulator)
     monkeypatch.chdir(folder)
     before = sorted(folder.rglob("*"))
     assert main(command.split()) == 2

@@ -8,7 +8,6 @@ from isaaclab_sapg.cli import main
 from isaaclab_sapg.experiments.benchmark.arithmetic import count_operations
 from isaaclab_sapg.experiments.benchmark.contestants import Shape, train_cfg
 from isaaclab_sapg.experiments.benchmark.training import Stopwatch
-from isaaclab_sapg.tasks.common.agents import CPO_LOCOMOTION
 
 WITHOUT_SIMULATOR = """
 import sys
@@ -72,7 +71,7 @@ def test_the_whole_loop_is_timed_beside_stock(tmp_path, monkeypatch):
     assert (ours["algo"], stock["algo"], ours["envs"]) == ("sapg", "stock", 12)
     assert ours["speed_over_stock"] == pytest.approx(ours["steps/s"] / stock["steps/s"])
     for row in (ours, stock):
-        assert row["budget_steps"] == pytest.approx(CPO_LOCOMOTION.env_steps, rel=1e-3), "though presets=cpu ran"
+        assert row["budget_steps"] == pytest.approx(5e9, rel=1e-3), "though presets=cpu ran"
         assert row["budget_hours"] * 3600 * row["steps/s"] == pytest.approx(row["budget_steps"])
         assert row["peak_MB"] > 100
     assert [path.name for path in tmp_path.iterdir()] == ["a.json"]

@@ -9,6 +9,7 @@ from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.config.agent import make_train_cfg
 from isaaclab_sapg.core.trees import flattened
 from isaaclab_sapg.core.validation import InputError
+from isaaclab_sapg.envs.isaac_lab.configs import agent_dict
 from isaaclab_sapg.tasks.anymal.agents import AGENTS
 from isaaclab_sapg.tasks.common.agent_cfg import agent_cfg
 from tests.support.toy import TaughtEnv, plain
@@ -94,9 +95,9 @@ def test_no_key_is_accepted_and_ignored():
 
     def cfg_with(changes):
         task = AGENTS["Anymal"]
-        return make_train_cfg(agent_cfg("Anymal", "ecpo", task).cpu, "ecpo", usual | changes, True, None) | {
-            "device": "cpu"
-        }
+        return make_train_cfg(
+            agent_cfg("Anymal", "ecpo", task).cpu, "ecpo", usual | changes, True, None, agent_dict
+        ) | {"device": "cpu"}
 
     cfg = cfg_with({})
     weights, idle = learned(cfg), []

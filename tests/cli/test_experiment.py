@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from isaaclab_sapg.runs.folder import checkpoints
 from isaaclab_sapg.runs.locating import create_run_folder, find_checkpoint
 from tests.support.sim import REORIENT
@@ -44,7 +44,7 @@ def test_old_keys_pass_if_they_agree_with_the_new_ones(words, capsys):
 
 def test_print_config_shows_what_the_run_would_use_and_writes_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.launch_simulation", None)
+    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.experiment.launch_simulation", None)
     words = "--algo cpo --num_envs 100 --max_env_steps 16000 --print_config agent.algorithm.coupling.temperature=0.1"
     assert main(["train", "--task", REORIENT, "--device", "cpu", *words.split()]) == 0
     shown = yaml.safe_load(capsys.readouterr().out)

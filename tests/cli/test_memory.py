@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from isaaclab_sapg.config.experiment import load_experiment
-from isaaclab_sapg.config.memory import group_limits, learner_bytes, simulation_bytes
+from isaaclab_sapg.config.memory import learner_bytes
+from isaaclab_sapg.core.allocation import group_limits
+from isaaclab_sapg.envs.providers import load_experiment
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.integration
@@ -20,7 +21,8 @@ def test_the_estimate_is_below_what_was_measured_and_not_far_below():
     assert len(rows) == 14
     for task, *measured in rows:
         run = load_experiment(f"Isaac-SAPG-{task}", "sapg", None, ["presets=paper", "physics=newton_mjwarp"], "cpu")
-        parts = simulation_bytes(run.env_cfg), learner_bytes(run.env_cfg, run.train_cfg | {"device": "cuda:0"})
+        run.train_cfg["device"] = "cuda:0"
+        parts = run.simulation_bytes(), learner_bytes(run, run.env_cfg.scene.num_envs)
         warp, learner, total = (1e9 * float(figure) for figure in measured)
         assert parts[0] < warp, task
         assert parts[1] < learner, task

@@ -5,7 +5,7 @@ from isaaclab.actuators import DCMotorCfg
 from isaaclab.envs import ManagerBasedRLEnv, mdp
 from isaaclab.managers import EventTermCfg
 
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from isaaclab_sapg.training.metadata import policy_metadata
 from tests.support.cartpole import write_cartpole
 

@@ -49,7 +49,7 @@ def test_the_same_command_continues_and_another_is_refused(tmp_path, capsys, mon
     assert_tolerance_fell_once_an_iteration(tmp_path, 3)
     assert [path.name for path in tmp_path.glob("model_*")] == ["model_2.pt"]
 
-    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.launch_simulation", None)
+    monkeypatch.setattr("isaaclab_sapg.envs.isaac_lab.experiment.launch_simulation", None)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     assert main([*command, "--max_iterations", "3"]) == 0
     assert "has finished" in capsys.readouterr().out

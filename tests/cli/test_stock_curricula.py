@@ -8,7 +8,7 @@ from isaaclab.terrains import MeshBoxTerrainCfg, TerrainGeneratorCfg, TerrainImp
 from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
 from isaaclab_sapg import EnsembleRunner
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from tests.support.cartpole import write_cartpole
 
 pytestmark = pytest.mark.integration

@@ -197,10 +197,11 @@ def test_a_mistake_anywhere_is_named_before_anything_starts(file, old, new, expe
 
 @pytest.mark.integration
 def test_the_shipped_files_are_valid(file, capsys):
-    sizes = {"epo_table1": 8 * 7, "epo_population": 4, "epo_crossover": 3, "epo_scaling": 4, "cpo_table1": 6 * 4}
+    sizes = {"epo_table1": 8 * 10, "epo_population": 4, "epo_crossover": 3, "epo_scaling": 4, "cpo_table1": 6 * 4}
     sizes |= {"cpo_franka_locomotion": 4 * 4, "cpo_temperature": 2 * 5, "cpo_components": 2 * 3, "cpo_entropy": 3 * 2}
     runs = {name: 5 * size for name, size in sizes.items()}
-    runs |= {"small": 4, "cpu_anymal": 6 * 3, "cpu_temperature": 6, "cpu_parkour": 1}
+    runs |= {"small": 4, "cpu_anymal": 6 * 3, "cpu_temperature": 6, "cpu_parkour": 1, "cpu_off_policy": 5}
+    runs |= {"pendulum": 6 * 3, "toy": 7 * 8 * 10, "toy_scaling": 2 * 3 * 4 * 7}
     assert {path.stem for path in ROOT.glob("config/*.yaml")} == {"paper", *runs}
     for name, count in runs.items():
         assert main(["sweep", str(ROOT / f"config/{name}.yaml"), "--dry_run"]) == 0

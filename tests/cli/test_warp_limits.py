@@ -5,10 +5,10 @@ import torch
 import warp as wp
 
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.config.experiment import load_experiment
-from isaaclab_sapg.config.warp_limits import check_records_fit, check_warp_limits
 from isaaclab_sapg.core.allocation import explain_simulator_out_of_memory
 from isaaclab_sapg.core.validation import InputError, TooLargeError
+from isaaclab_sapg.envs.isaac_lab.warp_limits import check_records_fit, check_warp_limits
+from isaaclab_sapg.envs.providers import load_experiment
 
 SOLVER = "env.sim.physics.solver_cfg"
 GB = 10**9

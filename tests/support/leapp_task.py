@@ -16,7 +16,7 @@ def agent():
     cfg = load_cfg_from_registry("Isaac-Cartpole", "rsl_rl_cfg_entry_point")
     shape = {"hidden_dims": [8], "activation": "elu", "rnn_type": "lstm", "rnn_hidden_dim": 4, "rnn_num_layers": 1}
     cfg.actor = RslRlRNNModelCfg(**shape, obs_normalization=True, distribution_cfg=cfg.actor.distribution_cfg)
-    cfg.algorithm = EnsembleCfg()
+    cfg.algorithm = EnsembleCfg(class_name="isaaclab_sapg:Ensemble")
     return cfg
 
 

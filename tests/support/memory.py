@@ -14,7 +14,7 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.algorithms.registry import PAPER_ENVS
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from tests.support.sim import idle, started
 
 

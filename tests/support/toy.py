@@ -1,7 +1,9 @@
 """A small synthetic rsl_rl environment, and helpers that drive the learner by hand."""
 
 import copy
+import random
 
+import numpy as np
 import torch
 from rsl_rl.env import VecEnv
 from tensordict import TensorDict
@@ -143,3 +145,21 @@ class ScriptedEnv(ToyEnv):
     def step(self, actions):
         self.events.get(self.steps, lambda: None)()
         return super().step(actions)
+
+
+class WindowEnv(ToyEnv):
+    """Every episode starts from the same states and lasts 8 steps. Its noise is from the global generators."""
+
+    def __init__(self, crash_at=None):
+        super().__init__(length=8)
+        self.start, self.crash_at = self.state, crash_at
+
+    def step(self, actions):
+        self.steps += 1
+        if self.steps == self.crash_at:
+            raise ZeroDivisionError
+        rewards = self.reward(actions) + 0.01 * (random.random() + np.random.rand())
+        self.episode_length_buf = (self.episode_length_buf + 1) % 8
+        dones = self.episode_length_buf == 0
+        self.state = self.start if dones.all() else (self.state.roll(1, 1) + actions[:, :1]).sin()
+        return self.get_observations(), rewards, dones.long(), {"time_outs": dones}

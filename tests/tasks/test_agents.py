@@ -4,7 +4,7 @@ import pytest
 from isaaclab_tasks.utils import resolve_task_config
 
 from isaaclab_sapg.algorithms.registry import register_algorithm
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from tests.support.sim import TASKS
 from tests.support.toy import ALGOS
 

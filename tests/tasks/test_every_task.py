@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from isaaclab_rl.rsl_rl import RslRlVecEnvWrapper
 from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg import EnsembleRunner
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from isaaclab_sapg.training.metadata import policy_metadata
 from tests.support.clearance import Clearance
 from tests.support.resting import check_rest
@@ -150,6 +151,34 @@ def test_a_diverged_environment_is_reset(env, physics):
         assert rewards.isfinite().all()
         assert all(math.isfinite(value) for value in extras["log"].values())
     assert env.fault_counts["diverged"] == 1
+
+
+def test_asking_for_last_observations_changes_nothing_else(env):
+    """An off-policy learner makes the task observe twice in a step that resets."""
+    env.reset()
+    env.step(torch.zeros_like(env.actions))
+    env.cfg.compute_final_obs = True
+    env.episode_length_buf[0] = 10**5
+    obs, _, terminated, timed_out, extras = env.step(torch.zeros_like(env.actions))
+    env.cfg.compute_final_obs = False
+    goes_on = ~(terminated | timed_out)
+    assert goes_on.any()
+    assert (extras["final_obs"]["policy"][0] != obs["policy"][0]).any()
+    torch.testing.assert_close(extras["final_obs"]["policy"][goes_on], obs["policy"][goes_on])
+
+
+def test_a_student_sees_only_what_a_robot_measures(env):
+    if not hasattr(env.cfg, "student_observations"):
+        pytest.skip("it has no such group")
+    env.cfg.student_observations = True
+    try:
+        obs, _ = env.reset()
+        names = [term["name"] for term in policy_metadata(env, {}, ["student"])["observations"]]
+    finally:
+        env.cfg.student_observations = False
+    assert obs["student"].isfinite().all()
+    assert "joint_vel" in names
+    assert not [name for name in names if re.search("lin_vel|(cube|object).*vel|wrench|effort|reward|closest", name)]
 
 
 def test_it_trains_without_waiting_for_the_device(env, task, physics, tmp_path):

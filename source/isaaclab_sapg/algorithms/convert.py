@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from isaaclab_sapg.core.trees import flattened, merged, nested, without
 from isaaclab_sapg.core.validation import InputError
 
 from .learner import RUNNER_COUNTS, Learner
-from .registry import DEFAULT_ALGORITHM, get_algorithm
+from .registry import DEFAULT_ALGORITHM, AlgorithmSpec, get_algorithm
 from .rsl_rl_ppo import RslRlPpo
 
 
@@ -46,6 +47,10 @@ def learner_class(cfg: Mapping[str, Any]) -> type[Learner]:
     return cls if isinstance(cls, type) and issubclass(cls, Learner) else RslRlPpo
 
 
+def learner_of(spec: AlgorithmSpec) -> type[Learner]:
+    return learner_class({"algorithm": {"class_name": spec.learner}})
+
+
 def algorithm_name(cfg: Mapping[str, Any]) -> str:
     return cfg.get("algo") or learner_class(cfg).family
 
@@ -55,9 +60,14 @@ def convert(cfg: dict[str, Any], algo: str, for_cpu: bool = False) -> dict[str, 
     source, target = get_algorithm(algorithm_name(cfg)), get_algorithm(algo)
     if source != target:
         old, new = source.defaults, target.defaults
+        steps = cfg.get("num_steps_per_env")
         cfg = without(cfg, [key for key in {*old, *new} if key not in old or key not in new or old[key] != new[key]])
-        cls = learner_class({"algorithm": {"class_name": target.learner}})
-        cfg = cls.adopt(cfg, target.learner)
+        cfg = learner_of(target).adopt(cfg, target.learner)
+        # A runner reads these itself. The budget keeps its number of steps.
+        cfg |= {key: value for key, value in new.items() if key in RUNNER_COUNTS}
+        cfg.setdefault("num_steps_per_env", steps)
+        if isinstance(steps, int) and cfg.get("max_iterations") and "max_iterations" not in new:
+            cfg["max_iterations"] = math.ceil(cfg["max_iterations"] * steps / cfg["num_steps_per_env"])
     return merged(cfg, nested(target.cpu_defaults) if for_cpu else {}) | {"algo": algo}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
@@ -86,6 +87,8 @@ class Learner(ABC):
     extra_model_keys: ClassVar[tuple[str, ...]] = ()
     """The keys of ``actor`` and ``critic`` that it reads besides those of the model's class."""
     memory_advice: ClassVar[str] = "The learner ran out of memory. Lower --num_envs, or the networks' widths."
+    is_student: ClassVar[bool] = False
+    """Whether its actor reads a task's group ``student`` by default."""
     rnd: Any = None
     """rsl_rl's ``RandomNetworkDistillation``. A learner that has one also has ``intrinsic_rewards``."""
 
@@ -258,8 +261,7 @@ class Learner(ABC):
 
     def broadcast_parameters(self) -> None:
         """Prepare for training on several ranks. A learner that supports them overrides this."""
-        if distributed.world_size() > 1:
-            raise InputError(f"{self.config['algo']} cannot train on several ranks. Start it without torchrun.")
+        check_one_rank(self.config)
 
     def use_env(self, env: VecEnv) -> None:
         """Go on in another environment of the same sizes, which a script has given to the runner."""
@@ -331,6 +333,11 @@ class Learner(ABC):
                 load_isaac_lab_state(self.env, checkpoint["isaac_lab"])
         return bool(wanted.get("iteration"))
 
+    @property
+    def replay(self) -> Any:
+        """A large buffer with ``state_dict`` and ``load_state_dict``. Only the newest checkpoint has it, beside it."""
+        return None
+
     def save_state(self) -> dict[str, Any]:
         """Return its own entries of a checkpoint. By default each of :meth:`parts`, as ``<name>_state_dict``."""
         return {f"{name}_state_dict": part.state_dict() for name, part in self.parts().items()}
@@ -359,6 +366,11 @@ class Learner(ABC):
 
     def load_rank_state(self, state: dict[str, Any]) -> None:
         self.episodes.last = {name: values.to(self.device) for name, values in state["last_episodes"].items()}
+
+
+def check_one_rank(cfg: Mapping[str, Any]) -> None:
+    if int(os.getenv("WORLD_SIZE", "1")) > 1:
+        raise InputError(f"{cfg['algo']} cannot train on several ranks. Start it without torchrun.")
 
 
 def assign_envs(num_envs: int, num_policies: int, env_types: torch.Tensor | None = None) -> torch.Tensor:

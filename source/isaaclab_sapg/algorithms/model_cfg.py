@@ -149,8 +149,12 @@ def _checked(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
     if "std_range" in values and not 0 <= values["std_range"][0] <= values["std_range"][1]:
         raise InputError(f"{prefix}.std_range must be (low, high), not {values['std_range']}.")
     if "activation" in values:
-        try:
-            resolve_nn_activation(values["activation"])
-        except ValueError as error:
-            raise InputError(f"{prefix}.activation: {error}") from None
+        check_activation(f"{prefix}.activation", values["activation"])
     return values
+
+
+def check_activation(key: str, name: str) -> None:
+    try:
+        resolve_nn_activation(name)
+    except ValueError as error:
+        raise InputError(f"{key}: {error}") from None

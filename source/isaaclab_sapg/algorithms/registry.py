@@ -14,6 +14,8 @@ from isaaclab_sapg.core.validation import InputError, check_choice
 DEFAULT_ALGORITHM = "sapg"
 BASELINE = "stock"
 """rsl_rl's own PPO: what a config or checkpoint is that names no algorithm."""
+DISTILLATION = "distill"
+"""What ``--teacher`` implies."""
 ENSEMBLE_CLASS = "isaaclab_sapg:Ensemble"
 
 PAPER_ENVS = 24_576
@@ -113,4 +115,64 @@ register_algorithm(
     cpu_defaults={"pbt.interval": 10**5, "pbt.warmup": 2 * 10**5, "pbt.grace": 10**5},
 )
 
-BUILT_IN = tuple(_registry)
+ON_POLICY = tuple(_registry)
+"""This package's tasks register an agent config for each of these. All others are converted from one of those."""
+
+_OFF_POLICY = "isaaclab_sapg:OffPolicy"
+_SMALL = {"algorithm.batch_size": 256, "algorithm.replay_size": 10**6, "algorithm.learning_rate": 1e-3}
+_SMALL_MLPS = _SMALL | {"actor.hidden_dims": [128, 128], "critic.hidden_dims": [256, 128]}
+_RESIDUAL = {"residual": True, "activation": "relu", "obs_normalization": False}
+
+register_algorithm("sac", _OFF_POLICY, defaults={"num_steps_per_env": 8}, cpu_defaults=_SMALL_MLPS)
+register_algorithm(
+    "pql",
+    _OFF_POLICY,
+    defaults={"num_steps_per_env": 8, "algorithm": {"policy": "deterministic", "actor_interval": 2}},
+    cpu_defaults=_SMALL_MLPS,
+)
+register_algorithm(
+    "flash_sac",
+    _OFF_POLICY,
+    defaults={
+        "num_steps_per_env": 8,
+        "actor": _RESIDUAL | {"hidden_dims": [128, 128]},
+        "critic": _RESIDUAL | {"hidden_dims": [256, 256]},
+        "algorithm": {"batch_size": 2048, "updates_per_step": 2, "actor_interval": 2, "replay_size": 10**7},
+        "algorithm.warmup_steps": 100,
+        "algorithm.tau": 0.01,
+        "algorithm.learning_rate": 3e-4,
+        "algorithm.final_learning_rate": 1.5e-4,
+        "algorithm.weight_decay": 0.0,
+        "algorithm.max_grad_norm": None,
+        "algorithm.num_atoms": 101,
+        "algorithm.reward_normalization": True,
+        "algorithm.reward_scale": 1.0,
+        "algorithm.held_noise_steps": 16,
+        "algorithm.entropy": {"initial_temperature": 0.01, "learning_rate": 3e-4, "target_std": 0.15},
+    },
+    cpu_defaults=_SMALL
+    | {"actor.hidden_dims": [48], "critic.hidden_dims": [64], "algorithm.updates_per_step": 6, "algorithm.tau": 0.05}
+    | {"algorithm.final_learning_rate": 5e-4, "algorithm.entropy.learning_rate": 1e-3, "algorithm.warmup_steps": 32},
+)
+register_algorithm(
+    "cem_rl",
+    "isaaclab_sapg:CemRl",
+    defaults={
+        "num_steps_per_env": 8,
+        "actor": {"hidden_dims": [400, 300], "activation": "tanh"},
+        "critic": {"hidden_dims": [400, 300], "activation": "lrelu"},
+        "algorithm": {"policy": "deterministic", "n_steps": 1, "tau": 0.005, "batch_size": 100, "replay_size": 10**6},
+        "algorithm.learning_rate": 1e-3,
+        "algorithm.weight_decay": 0.0,
+        "algorithm.max_grad_norm": None,
+        "algorithm.noise": {"target_std": 0.2, "target_clip": 0.5},
+    },
+    cpu_defaults={
+        **_SMALL_MLPS,
+        "algorithm": {"n_steps": 3, "tau": 0.05},
+        "algorithm.cem": {"generation_steps": 200, "critic_updates": 100, "actor_updates": 50},
+    },
+)
+register_algorithm(
+    DISTILLATION, "isaaclab_sapg:Distill", defaults={"max_iterations": 300, "actor.distribution_cfg.init_std": 0.1}
+)

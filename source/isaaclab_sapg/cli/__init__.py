@@ -18,16 +18,16 @@ COMMANDS = {
     "evaluate": "Score trained policies on whole episodes.",
     "report": "Compare runs on one page.",
     "sweep": "Run an experiment file's runs, here or on Slurm.",
-    "benchmark": "Time the learner, the physics or a training loop, or compare how well the algorithms learn.",
+    "benchmark": "Time the learner, the physics or a training loop.",
 }
 
 _LEFT_OUT_OF_A_LIGHT_INSTALL = (
-    *("matplotlib", "pydantic", "scipy", "yaml"),
+    *("imageio", "jinja2", "matplotlib", "pydantic", "scipy", "yaml"),
     *("gymnasium", "hydra", "isaaclab", "isaaclab_rl", "isaaclab_tasks", "omegaconf", "warp"),
 )
 _INSTALLS = (
-    "For report and benchmark learning, run: pip install matplotlib pydantic scipy pyyaml. The commands that"
-    " simulate need Isaac Lab: install isaaclab_sapg without --no-deps, on Python 3.12."
+    "Without Isaac Lab, run: pip install gymnasium imageio[ffmpeg] jinja2 matplotlib pydantic pyyaml scipy."
+    " For Isaac Lab's tasks, install isaaclab_sapg without --no-deps, on Python 3.12."
 )
 _USAGE = "usage: sapg [--version] COMMAND [--help] ...\n\n" + "\n".join(
     f"  {name:<12}{text}" for name, text in COMMANDS.items()

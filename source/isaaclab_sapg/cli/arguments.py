@@ -34,6 +34,8 @@ class Parser(argparse.ArgumentParser):
                 raise InputError(f"Unexpected argument '{word}'. An override is one word, such as agent.seed=1.")
         check_no_credentials(rest)
         args.overrides = rest
+        if ":" in (getattr(args, "task", None) or "") and not args.external_callback:  # Gymnasium's module:Task.
+            args.external_callback = f"{args.task.rpartition(':')[0]}:"
         return args
 
 
@@ -57,7 +59,7 @@ def counts(text: str) -> list[int]:
 
 def add_simulation_flags(parser: Parser) -> None:
     """Add the flags for the task, the device, the viewers and the video."""
-    parser.add_argument("--task", help="A registered Isaac Lab task, such as Isaac-SAPG-Reorient.")
+    parser.add_argument("--task", help="Such as Isaac-SAPG-Reorient, Pendulum-v1 or Toy-Trap.")
     parser.add_argument("--num_envs", type=count, help="Number of environments.")
     parser.add_argument("--ignore_memory", action="store_true", help="Start although the run seems too large to fit.")
     parser.add_argument("--seed", type=int, help="Random seed. -1 picks one.")

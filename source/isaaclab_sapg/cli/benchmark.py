@@ -13,7 +13,6 @@ from typing import Any
 from isaaclab_sapg.core.files import written_whole
 from isaaclab_sapg.core.validation import InputError, TooLargeError, check_choice
 
-from . import learning
 from .arguments import Parser, count, counts, names
 from .tables import table
 
@@ -29,7 +28,7 @@ _DEFAULTS = {"iterations": 5, "task": "Isaac-SAPG-Reorient", "num_steps": 100}
 def parse(argv: list[str]) -> argparse.Namespace:
     part = argv[0] if argv and argv[0].isalpha() else None
     if part is not None:
-        check_choice("The benchmark", part, [*_PARTS, "learning"])
+        check_choice("The benchmark", part, _PARTS)
     args = _parser().parse(argv[1:] if part else argv)
     has_simulator = find_spec("isaaclab") is not None
     if part in ("physics", "train") and not has_simulator:
@@ -46,8 +45,7 @@ def _parser() -> Parser:
     parser = Parser(
         "benchmark",
         "Time the learner beside stock rsl_rl PPO, and a task on each physics backend. With 'train', time the whole"
-        " training loop instead, and say how long the paper's budget takes. 'sapg benchmark learning' compares"
-        " how well each algorithm learns.",
+        " training loop instead, and say how long the paper's budget takes.",
         "[learner|physics|train] [options] [agent.KEY=VALUE ...] [env.KEY=VALUE ...]",
     )
     parser.add_argument("--device", help="cpu, cuda or cuda:N. By default the GPU, if there is one.")
@@ -78,9 +76,6 @@ def _check_all_is_used(args: argparse.Namespace) -> None:
 
 
 def run(argv: list[str]) -> None:
-    if argv[:1] == ["learning"]:
-        learning.run(argv[1:])
-        return
     args = parse(argv)
 
     import torch

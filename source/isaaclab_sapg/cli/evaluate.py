@@ -64,14 +64,13 @@ def run(argv: list[str]) -> None:
         raise InputError(f"--output names one file, and there are {len(found)} runs. Leave it out, or name one run.")
     by_scene: dict[str, list[Job]] = {}
     for job in (_checked_job(args, path) for path in found):
-        scene = job.experiment.task, job.experiment.env_cfg.to_dict(), job.experiment.train_cfg["clip_actions"]
+        scene = job.experiment.task, job.experiment.env_dict(), job.experiment.train_cfg["clip_actions"]
         by_scene.setdefault(repr(scene), []).append(job)
 
     from isaaclab_sapg.core.env_hooks import curriculum_state
-    from isaaclab_sapg.envs.isaac_lab import simulate
 
     for jobs in by_scene.values():
-        with simulate(jobs[0].experiment, args, None) as env:
+        with jobs[0].experiment.simulate(args) as env:
             logger.info(f"{args.episodes} episode(s) in each of {env.num_envs} environments, with 95% intervals.")
             first_stage = curriculum_state(env)
             for job in jobs:
@@ -116,12 +115,13 @@ def _has_tolerance(env_cfg: Any) -> bool:
 def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) -> None:
     """Score the job's policies. ``first_stage`` is the state of the curriculum in the new environment."""
     from isaaclab_sapg.core.env_hooks import load_curriculum_state
-    from isaaclab_sapg.envs.isaac_lab import recorder_cfg
     from isaaclab_sapg.training.scoring import score_episodes
-    from isaaclab_sapg.video.clips import filming, side_by_side
+
+    if args.video:
+        from isaaclab_sapg.video.clips import filming, side_by_side
 
     trained, experiment, env_cfg = TrainedRun.open(args, job.path), job.experiment, job.experiment.env_cfg
-    video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=0) if args.video else None
+    video = experiment.video_cfg(video_length=args.video_length, video_interval=0) if args.video else None
     output = args.output or _unused_name(job.path.parent / EVALUATIONS, job.path.stem)
     metric = getattr(env_cfg, "metric", "return")
     record: dict[str, Any] = {"checkpoint": str(job.path), "task": experiment.task, "metric": metric}
@@ -140,7 +140,7 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) ->
         policy = runner.get_inference_policy(env.device, policy_id)
         label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
         clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
-        with filming(task, clip, video.video_length, video.frame_stride) if video else nullcontext() as after_step:
+        with filming(experiment.camera(env), task.step_dt, clip, video) if video else nullcontext() as after_step:
             episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
         record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
         with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.

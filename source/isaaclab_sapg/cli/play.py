@@ -40,21 +40,20 @@ def run(argv: list[str]) -> None:
     experiment = trained.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
 
     from isaaclab_sapg.config.memory import check_memory
-    from isaaclab_sapg.envs.isaac_lab import recorder_cfg, simulate
 
     path = trained.path
     suffix = f"_{args.policy_id}" if args.policy_id else ""
     video = None
     if args.video:
         name = f"clip_{path.stem}" + (f"_policy{suffix}" if suffix else "")
-        video = recorder_cfg(experiment.env_cfg, video_length=args.video_length, video_interval=0)
+        video = experiment.video_cfg(video_length=args.video_length, video_interval=0)
         video.output_dir, video.output_filename_prefix = str(path.parent / "videos" / "play"), name
     if not args.ignore_memory:
         check_memory(experiment, video, trains=False)
     if video:
         require_writable(Path(video.output_dir), "Copy the run to a folder of yours.")
 
-    with simulate(experiment, args, video) as env:
+    with experiment.simulate(args, video) as env:
         runner = trained.runner(env, experiment)
         _export(runner, path.parent / "exported", f"policy{suffix}", args.policy_id)
         policy = runner.get_inference_policy(env.device, args.policy_id)

@@ -6,7 +6,7 @@ import argparse
 import os
 from pathlib import Path
 
-from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, agent_key, algorithm_names, get_algorithm
+from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, DISTILLATION, agent_key, algorithm_names, get_algorithm
 from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.runs.folder import RESUMING, checkpoints
 from isaaclab_sapg.runs.locating import find_checkpoint
@@ -16,7 +16,9 @@ from .arguments import Parser, add_simulation_flags, count
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = Parser("train", "Train a policy on any Isaac Lab task that has an rsl_rl config.")
+    parser = Parser(
+        "train", "Train a policy on an Isaac Lab task with an rsl_rl config, a Gymnasium environment or a toy task."
+    )
     add_simulation_flags(parser)
     parser.add_argument("--video_interval", type=count, help="Control steps from one clip's start to the next (10000).")
     parser.add_argument("--algo", help=f"{', '.join(algorithm_names())}. By default {DEFAULT_ALGORITHM}.")
@@ -25,6 +27,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     budget.add_argument("--max_iterations", type=count, help="The run's whole budget in iterations.")
     budget.add_argument("--max_env_steps", type=count, help="The budget in steps of all environments, such as 2e10.")
     parser.add_argument("--checkpoint", help="Start a new run from this file or run folder, or pretrained.")
+    parser.add_argument("--teacher", help="Distil this file, run folder or pretrained into a student, on its task.")
     parser.add_argument("--run_dir", type=Path, help="Put the run in exactly this folder, or resume the one there.")
     parser.add_argument("--keep_last", type=count, help="Keep only this many checkpoints besides the best.")
     parser.add_argument("--distributed", action="store_true", help="Be one of torchrun's ranks.")
@@ -37,17 +40,27 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if stale := {word.partition("=")[0] for word in argv} & {"--resume", "--load_run", "--load_checkpoint"}:
         raise InputError(f"There is no flag {min(stale)}. {RESUMING}")
     args = parser.parse(argv)
-    if args.task is None:
+    if args.task is None and args.teacher is None:
         raise InputError("Name a task, such as --task Isaac-SAPG-Reorient.")
     if args.distributed and "WORLD_SIZE" not in os.environ:
         raise InputError("--distributed needs torchrun. Put it in front: python -m torch.distributed.run --help.")
     implied = next((name for name in algorithm_names() if agent_key(name) == args.agent), None)
     if implied and args.algo not in (None, implied):
         raise InputError(f"--algo {args.algo} contradicts --agent {args.agent}. Pass only one of them.")
-    args.algo = args.algo or implied
+    if args.teacher is not None and args.algo not in (None, DISTILLATION):
+        raise InputError(f"--teacher is for --algo {DISTILLATION}. To train on from a run, use --checkpoint.")
+    args.algo = DISTILLATION if args.teacher is not None else args.algo or implied
     if args.algo and not args.external_callback:  # That function may register an algorithm too.
         get_algorithm(args.algo, "--algo")
-    where = ("run_dir", "device", "distributed", "ignore_memory", "console", "print_config")
+    where = (
+        "run_dir",
+        "device",
+        "distributed",
+        "ignore_memory",
+        "console",
+        "print_config",
+        *([] if args.teacher else ["teacher"]),
+    )
     args.request = {key: value for key, value in vars(args).items() if key not in where}
     return args
 

@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-import importlib.metadata
+from collections.abc import Callable
 from dataclasses import MISSING, is_dataclass
 from typing import Any
 
-from isaaclab.utils import to_dict
-from isaaclab_rl.rsl_rl import handle_deprecated_rsl_rl_cfg
-
-from isaaclab_sapg.algorithms.convert import algorithm_name, check_have_effect, convert, learner_class, resolve
+from isaaclab_sapg.algorithms.convert import (
+    algorithm_name,
+    check_have_effect,
+    convert,
+    learner_of,
+    resolve,
+)
 from isaaclab_sapg.algorithms.legacy_keys import LEGACY_MODEL_KEYS, check_legacy_keys
 from isaaclab_sapg.algorithms.model_cfg import ROLES
 from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, algorithm_names, get_algorithm
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.plain import as_plain
+from isaaclab_sapg.core.schema import Count, as_type
 from isaaclab_sapg.core.trees import merged, nested
 from isaaclab_sapg.core.validation import InputError, check_choice, check_range
 from isaaclab_sapg.runs.folder import RESUMING
 
-from .overrides import apply_override, as_tree
+from .overrides import apply_override, as_tree, parse_value
 
 _LOADING = {"resume": False, "load_run": ".*", "load_checkpoint": "model_.*.pt"}
 """Keys of Isaac Lab's that nothing here reads, with their defaults."""
 
 
 def make_train_cfg(
-    agent_cfg: Any, algo: str | None, settings: dict[str, str], for_cpu: bool, groups: list[str] | None
+    agent_cfg: Any,
+    algo: str | None,
+    settings: dict[str, str],
+    for_cpu: bool,
+    groups: list[str] | None,
+    as_dict: Callable[[Any], dict[str, Any]],
 ) -> dict[str, Any]:
     """Return the config for ``algo``. Without one, a PPO config becomes the default algorithm's.
 
@@ -34,10 +43,17 @@ def make_train_cfg(
     """
     registered = getattr(agent_cfg, "algo", None)
     spec = get_algorithm(algo or registered or DEFAULT_ALGORITHM)
-    learner = learner_class({"algorithm": {"class_name": spec.learner}})
+    learner = learner_of(spec)
     # The learner checks these keys. The config's class may not have them, or not all their values.
     beginnings = ["algorithm.", "torch_compile_mode", *(f"{section}." for section in learner.extra_sections)]
     beginnings += [f"{role}.{key}" for role in ROLES for key in learner.extra_model_keys]
+    beginnings += [
+        "actor.distribution_cfg.",
+        *(f"{role}." for role in ROLES if isinstance(getattr(agent_cfg, role), dict)),
+    ]
+    for key in {"num_steps_per_env", "max_iterations"} & {key.removeprefix("agent.") for key in settings}:
+        as_type(f"agent.{key}", parse_value(settings[f"agent.{key}"]), Count)
+        beginnings.append(key)  # Converting to another algorithm may change these.
     changes = {key: text for key, text in settings.items() if key.removeprefix("agent.").startswith(tuple(beginnings))}
     for key in settings.keys() - changes.keys():
         _check_is_settable(agent_cfg, key, spec.name)
@@ -48,7 +64,7 @@ def make_train_cfg(
         if getattr(agent_cfg, name, True) is None:
             raise InputError(f"agent.{name} cannot be none. Set its keys instead.")
 
-    cfg = to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
+    cfg = as_dict(agent_cfg)
     for role, names in (cfg["obs_groups"] or {}).items() if groups else ():
         for name in names:  # First, because a misspelt group would also trip the check of a shared trunk.
             check_choice(f"agent.obs_groups.{role}", name, groups or ())
@@ -71,7 +87,11 @@ def _check_is_settable(agent_cfg: Any, key: str, algo: str) -> None:
     section = key.split(".")[1]
     if section == "algo":
         raise InputError("agent.algo only records the algorithm's name. Use --algo.")
-    if section == "policy" and not isinstance(agent_cfg.actor, type(MISSING)) and is_dataclass(agent_cfg.policy):
+    if (
+        section == "policy"
+        and not isinstance(agent_cfg.actor, type(MISSING))
+        and is_dataclass(vars(agent_cfg).get("policy"))
+    ):
         raise InputError("agent.policy.* has no effect, because this task's config has agent.actor. Set its keys.")
     for name in algorithm_names():
         if name != algo and section not in vars(agent_cfg) and section in nested(get_algorithm(name).cpu_defaults):

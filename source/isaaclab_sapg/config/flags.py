@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import argparse
 import math
+import random
 from importlib.util import find_spec
-
-from isaaclab_rl.entrypoints.common import request_determinism, resolve_seed
 
 from isaaclab_sapg.core.validation import InputError, check_range
 
@@ -41,10 +40,10 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
     _check_flags_agree(args)
     if args.num_envs is not None:
         env_cfg.scene.num_envs = args.num_envs
-    seed = resolve_seed(train_cfg["seed"] if args.seed is None else args.seed)
+    seed = train_cfg["seed"] if args.seed is None else args.seed
+    seed = random.randint(0, 10_000) if seed == -1 else seed
     check_range("The seed", seed, least=0, most=2**32 - 1)
     env_cfg.seed = train_cfg["seed"] = seed
-    request_determinism(args, env_cfg)
     for flag in ("video_length", "video_interval"):
         if getattr(args, flag, None) is not None and not args.video:
             raise InputError(f"--{flag} has no effect without --video. Add --video.")

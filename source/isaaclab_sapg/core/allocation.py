@@ -1,10 +1,13 @@
-"""Turns the out-of-memory errors of all libraries into one that names the settings to lower."""
+"""How much memory a device has, and one error for every library's failure to get more."""
 
 from __future__ import annotations
 
+import os
 import re
+import resource
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 
 from .validation import TooLargeError
 
@@ -35,3 +38,25 @@ def explain_simulator_out_of_memory() -> AbstractContextManager[None]:
         " buffers of each environment, and --deterministic takes many times as much. A lower"
         " agent.algorithm.micro_batch_size leaves the simulator more room."
     )
+
+
+def capacity(device: str) -> int:
+    """Return the GPU's memory, or the least of the host's, this process's limits and those of its control groups."""
+    if device != "cpu":
+        import torch
+
+        return torch.cuda.get_device_properties(device).total_memory
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits += group_limits(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for limit in limits if limit > 0)])
+
+
+def group_limits(membership: Path, mount: Path) -> list[int]:
+    """Return the memory limits of the control groups that ``membership`` lists, and of their parents."""
+    limits, lines = [], membership.read_text().splitlines() if membership.exists() else []
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # Versions 1 and 2.
+        for level in (Path(group), *Path(group).parents):
+            with suppress(OSError, ValueError):  # No such controller, or "max".
+                limits.append(int(Path(f"{mount}/{controllers}{level}", name).read_text()))
+    return limits

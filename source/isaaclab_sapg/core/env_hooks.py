@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
+
+STUDENT = "student"
+"""The observation group with only what a real robot measures."""
 
 TEACHER = "teacher"
 """The observation group with the actions that ``algorithm.imitation`` learns from."""
@@ -86,3 +90,37 @@ def load_isaac_lab_state(env: Any, state: dict[str, Any], always_reset: bool = F
         env.reset()
     finally:
         del terrain.update_env_origins
+
+
+def action_clip(env: Any, cfg: Mapping[str, Any]) -> float | None:
+    """Return the bound on actions: the wrapper's or the task's own, whichever is tighter."""
+    bounds = getattr(env, "clip_actions", cfg.get("clip_actions")), export_metadata(env).get("clip_actions")
+    return min((bound for bound in bounds if bound is not None), default=None)
+
+
+def export_metadata(env: Any) -> dict[str, Any]:
+    task = task_of(env)
+    return task.export_metadata() if hasattr(task, "export_metadata") else {}
+
+
+def ask_for_final_obs(env: Any) -> None:
+    """Make an Isaac Lab task give each episode's last observation, in ``extras["final_obs"]``."""
+    if hasattr(cfg := getattr(task_of(env), "cfg", None), "compute_final_obs"):
+        cfg.compute_final_obs = True  # type: ignore[union-attr]
+
+
+def terminations(env: Any, dones: torch.Tensor, extras: Mapping[str, Any]) -> torch.Tensor:
+    """Return where an episode has ended for good, and not only run out of time. Both can hold in one step."""
+    timed_out = extras["time_outs"].to(dones).view(-1) if "time_outs" in extras else torch.zeros_like(dones)
+    if (terminated := getattr(task_of(env), "reset_terminated", None)) is not None:
+        timed_out = timed_out & ~terminated.to(dones)
+    return dones & ~timed_out
+
+
+def reward_terms(env: Any) -> dict[str, torch.Tensor]:
+    """Return the last step's reward by term, each ``[N]`` and as the learner gets it, if the task tells."""
+    task = task_of(env)
+    if (manager := getattr(task, "reward_manager", None)) is not None:
+        return dict(zip(manager.active_terms, (manager._step_reward * task.step_dt).unbind(1), strict=True))
+    scales = getattr(getattr(getattr(task, "cfg", None), "shaping", None), "scales", {})
+    return {name: scales.get(name, 1.0) * term for name, term in getattr(task, "reward_terms", {}).items()}

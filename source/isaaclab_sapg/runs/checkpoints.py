@@ -6,17 +6,19 @@ import io
 import os
 import pickle
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from isaaclab_sapg.core.files import written_whole
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.plain import storable
 from isaaclab_sapg.core.validation import InputError
 
-from .folder import checkpoints, discard, write_atomically
+from .folder import checkpoints, discard, replay_path, write_atomically
 from .migrations import upgraded
 
 _HARMLESS: list[Any] = [
@@ -82,3 +84,19 @@ def read_newest(folder: Path, discard_damaged: bool = False) -> tuple[Path, dict
                 discard(file)
         return path, checkpoint
     raise InputError(f"Every numbered checkpoint in {folder} is damaged. Restore one, or use another folder.")
+
+
+def write_replay(state: dict[str, Any], checkpoint: Path) -> None:
+    """Write a replay buffer beside its checkpoint. It goes straight to the disk, as it may fill the memory."""
+    with written_whole(replay_path(checkpoint)) as partial, partial.open("wb") as file:
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:  # torch reports a full disk as a failure of its archive.
+            raise OSError(f"the replay buffer does not fit ({error})") from error
+
+
+def read_replay(checkpoint: Path) -> dict[str, Any] | None:
+    """Return the checkpoint's replay buffer, mapped from the disk, or None if it is missing or damaged."""
+    with suppress(OSError, RuntimeError, pickle.UnpicklingError):
+        return torch.load(replay_path(checkpoint), weights_only=True, map_location="cpu", mmap=True)
+    return None

@@ -13,7 +13,17 @@ _INCIDENTAL = (
     *("max_iterations", "save_interval", "keep_last", "check_for_nan", "experiment_name", "run_name", "log_dir"),
     *("logger*", "*_project", "device", "torch_compile_mode", "micro_batch_size", "grad_reduce_bucket_mb"),
     *("video_*", "viewer.*", "visualizer*", "default_visualizer*", "fell_back_to_cpu", "deterministic", "metric"),
-    *("num_threads", "nconmax", "nccdmax", "njmax", "fall_back", "multi_gpu", "console", "gpu_*"),
+    *(
+        "num_threads",
+        "nconmax",
+        "nccdmax",
+        "njmax",
+        "fall_back",
+        "multi_gpu",
+        "console",
+        "gpu_*",
+        "student_observations",
+    ),
 )
 """The last parts of the keys that say where, how long or how fast a run trains, and not what it learns."""
 

@@ -36,6 +36,11 @@ def checkpoint_path(folder: Path, iteration: int) -> Path:
     return folder / f"model_{iteration}.pt"
 
 
+def replay_path(checkpoint: Path) -> Path:
+    """Return the file for an off-policy learner's replay buffer at this numbered checkpoint."""
+    return checkpoint.with_name(checkpoint.name.replace("model_", "replay_"))
+
+
 def checkpoints(folder: Path) -> list[Path]:
     """Return the run's numbered checkpoints, oldest first."""
     matches = ((re.fullmatch(r"model_(\d+)\.pt", file.name), file) for file in folder.glob("*.pt"))

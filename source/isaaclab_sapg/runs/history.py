@@ -13,7 +13,7 @@ from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.validation import InputError
 
 from .checkpoints import read_checkpoint
-from .folder import BEST, EVALUATIONS, EVENT_FILES, checkpoints, locked, number_of
+from .folder import BEST, EVALUATIONS, EVENT_FILES, checkpoints, locked, number_of, replay_path
 
 EARLIER = "earlier"
 """``earlier_1``, ``earlier_2`` and so on hold what a later run in the same folder would have overwritten or hidden."""
@@ -69,6 +69,8 @@ class History:
             for result in list(self.folder.glob(f"{EVALUATIONS}/{file.stem}_*")):  # Or they would score the new run.
                 (aside / EVALUATIONS).mkdir(exist_ok=True)
                 result.rename(aside / EVALUATIONS / result.name)
+            if file in numbered and replay_path(file).exists():
+                replay_path(file).rename(replay_path(aside / file.name))
             file.rename(aside / file.name)
         logger.warning(
             f"{self.folder} held {len(others)} checkpoint(s) that this run does not continue. They are now in"

@@ -80,7 +80,8 @@ def upgraded_agent(agent: dict[str, Any], metadata: dict[str, Any] | None = None
     # Format 1 could record an --algo that it had not applied, so the name counts only if overrides explain it.
     has_changes = any(override.startswith("agent.algorithm.") for override in metadata.get("overrides", ()))
     algo = metadata["algo"] if has_changes and metadata.get("request") else _algorithm_with(flattened(algorithm))
-    return agent | {"algo": algo, "algorithm": algorithm}
+    added = {"pbt": {"mutate_rewards": []} | agent["pbt"]} if "pbt" in agent else {}
+    return agent | added | {"algo": algo, "algorithm": algorithm}
 
 
 def upgraded_env(env: dict[str, Any]) -> dict[str, Any]:

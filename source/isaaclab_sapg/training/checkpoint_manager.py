@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from isaaclab_sapg.algorithms.learner import Learner
@@ -14,8 +15,16 @@ from isaaclab_sapg.algorithms.report import LEADER
 from isaaclab_sapg.core.env_hooks import task_of
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.validation import InputError
-from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint
-from isaaclab_sapg.runs.folder import BEST, PID, STOP_MARKER, checkpoint_path, checkpoints, write_atomically
+from isaaclab_sapg.runs.checkpoints import read_checkpoint, write_checkpoint, write_replay
+from isaaclab_sapg.runs.folder import (
+    BEST,
+    PID,
+    STOP_MARKER,
+    checkpoint_path,
+    checkpoints,
+    replay_path,
+    write_atomically,
+)
 from isaaclab_sapg.runs.history import History
 
 _MIN_COVERAGE = 0.9
@@ -58,7 +67,11 @@ class CheckpointManager:
             self._history.wrote(self._folder / BEST, self._unsaved_best)
             self._unsaved_best = None
         path = checkpoint_path(self._folder, iteration)
+        if self._alg.replay is not None:  # First, so that the newest checkpoint always has its own.
+            write_replay(self._alg.replay.state_dict(), path)
         write(str(path))
+        for replay in set(self._folder.glob(replay_path(Path("model_*.pt")).name)) - {replay_path(path)}:
+            replay.unlink()
         if path.exists():  # A subclass of the runner may have written it, or changed it.
             self._history.wrote(path, {})
         if self._keep_last:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from isaaclab_sapg.assets.joints import NominalJoints, for_joint
-from isaaclab_sapg.core.env_hooks import task_name, task_of
+from isaaclab_sapg.core.env_hooks import action_clip, export_metadata, task_name, task_of
 
 _ACTION_KINDS = {
     "JointPositionAction": "joint_position",
@@ -19,12 +19,6 @@ _ACTION_KINDS = {
     "JointEffortAction": "joint_effort",
 }
 """Isaac Lab's terms that a scale, an offset and a clip describe whole. A subclass may do more."""
-
-
-def action_clip(env: Any, cfg: Mapping[str, Any]) -> float | None:
-    """Return the bound on actions: the wrapper's or the task's own, whichever is tighter."""
-    bounds = getattr(env, "clip_actions", cfg.get("clip_actions")), _hook(task_of(env)).get("clip_actions")
-    return min((bound for bound in bounds if bound is not None), default=None)
 
 
 def policy_metadata(env: Any, cfg: Mapping[str, Any], groups: Sequence[str]) -> dict[str, Any]:
@@ -37,15 +31,11 @@ def policy_metadata(env: Any, cfg: Mapping[str, Any], groups: Sequence[str]) -> 
         found |= _joints(task.scene.articulations)
         if hasattr(task, "observation_manager"):
             found |= {"observations": list(_observations(task)), "actions": list(_actions(task))}
-    found |= _hook(task) | {"clip_actions": action_clip(env, cfg)}
+    found |= export_metadata(env) | {"clip_actions": action_clip(env, cfg)}
     if "observations" in found:
         terms = found["observations"]
         found["observations"] = [term for group in groups for term in terms if term.get("group", group) == group]
     return _plain(found)
-
-
-def _hook(task: Any) -> dict[str, Any]:
-    return task.export_metadata() if hasattr(task, "export_metadata") else {}
 
 
 def _joints(articulations: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -16,9 +16,9 @@ from isaaclab_sapg.core.env_hooks import curriculum_state, isaac_lab_state, load
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.trees import flattened, merged, nested, without
 from isaaclab_sapg.core.validation import InputError
-from isaaclab_sapg.runs.checkpoints import read_newest
+from isaaclab_sapg.runs.checkpoints import read_newest, read_replay
 from isaaclab_sapg.runs.comparing import Difference, differences, refuse, say_kept
-from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked, rewind_logs
+from isaaclab_sapg.runs.folder import PID, checkpoints, explaining_write_errors, locked, replay_path, rewind_logs
 
 
 def rank_state(alg: Learner, env: Any) -> dict[str, Any]:
@@ -110,3 +110,10 @@ def load_random_state(state: dict[str, Any], device: str) -> None:
     torch.set_rng_state(state["cpu"])
     if "cuda" in state and torch.device(device).type == "cuda":
         torch.cuda.set_rng_state(state["cuda"], device)
+
+
+def load_replay(alg: Learner, checkpoint: Path) -> None:
+    if (state := read_replay(checkpoint)) is None:
+        logger.warning(f"{replay_path(checkpoint).name} is missing or damaged. The run fills a new replay buffer.")
+    else:
+        alg.replay.load_state_dict(state)

@@ -21,6 +21,7 @@ from isaaclab_sapg.algorithms.env_checks import check_observations
 from isaaclab_sapg.algorithms.learner import ASSIGNED, EVERYTHING, Learner, per_environment
 from isaaclab_sapg.algorithms.report import LEADER
 from isaaclab_sapg.core import distributed
+from isaaclab_sapg.core.env_hooks import action_clip
 from isaaclab_sapg.core.plain import with_builtin_containers
 from isaaclab_sapg.core.schema import as_type
 from isaaclab_sapg.core.validation import InputError, check_range
@@ -31,8 +32,8 @@ from isaaclab_sapg.runs.history import History
 from . import exports, signals
 from .checkpoint_manager import CheckpointManager
 from .logger import EnsembleLogger
-from .metadata import action_clip, policy_metadata
-from .resume import load_rank_state, rank_state, reopen, with_stored
+from .metadata import policy_metadata
+from .resume import load_rank_state, load_replay, rank_state, reopen, with_stored
 
 
 class EnsembleRunner(OnPolicyRunner):
@@ -132,6 +133,8 @@ class EnsembleRunner(OnPolicyRunner):
             own = {"curriculum": state["curriculum"], "isaac_lab": {}}  # Isaac Lab's follows the random state.
             self.alg.load(checkpoint | own, EVERYTHING | {ASSIGNED: True}, strict=True)
             load_rank_state(self.alg, self.env, state)
+            if self.alg.replay is not None and self._folder:
+                load_replay(self.alg, checkpoint_path(self._folder, checkpoint["iter"]))
             self.logger.load_state_dict(checkpoint["resume"]["log"])
             self.logger.hold_means(self._longest_episode())
             if self._history:

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import sys
-import tempfile
 from contextlib import ExitStack, redirect_stdout
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import yaml
-from isaaclab.utils import to_dict
-from isaaclab_rl.entrypoints.common import dump_train_configs, write_run_manifest
 
-from isaaclab_sapg.config.experiment import Experiment, load_experiment, register_tasks
+from isaaclab_sapg.config.experiment import Experiment
 from isaaclab_sapg.config.flags import apply_simulation_flags, apply_training_flags
 from isaaclab_sapg.config.memory import check_memory
-from isaaclab_sapg.config.restoring import resumed_experiment
 from isaaclab_sapg.core import distributed
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.trees import without
 from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.core.versions import VERSION
-from isaaclab_sapg.envs.isaac_lab import check_can_launch, recorder_cfg, simulate
+from isaaclab_sapg.envs.providers import load_experiment, register_tasks
+from isaaclab_sapg.envs.restoring import resumed_experiment
 from isaaclab_sapg.runs.checkpoints import read_newest
 from isaaclab_sapg.runs.credentials import without_credentials
 from isaaclab_sapg.runs.folder import BEST, checkpoints, explaining_write_errors, locked, write_atomically
@@ -31,10 +30,11 @@ from isaaclab_sapg.runs.latest import remember_run
 from isaaclab_sapg.runs.locating import create_run_folder
 from isaaclab_sapg.runs.migrations import FORMAT_VERSION
 from isaaclab_sapg.runs.revisions import say_if_corrected
-from isaaclab_sapg.runs.stored import Manifest, read_configs, read_manifest
+from isaaclab_sapg.runs.stored import MANIFEST, Manifest, read_configs, read_manifest
 
 from .resume import check_same_batch
 from .runner import EnsembleRunner
+from .trained_run import TrainedRun
 from .warm_start import WarmStart
 
 
@@ -51,12 +51,15 @@ def experiment_of(args: argparse.Namespace, device: str | None, world_size: int)
         args.external_callback = args.external_callback or manifest.external_callback
         register_tasks(args.external_callback)
         experiment = resumed_experiment(manifest, stored, args, device)
+    elif args.teacher is not None:
+        experiment = TrainedRun.open_teacher(args).student_experiment(args)
+        apply_simulation_flags(experiment, args)
     else:
         register_tasks(args.external_callback)
         experiment = load_experiment(args.task, args.algo, args.agent, args.overrides, device)
         apply_simulation_flags(experiment, args)
     apply_training_flags(experiment, args, world_size)
-    check_can_launch(experiment, args)
+    experiment.prepare(args)
     experiment.learner.check_can_train(experiment.train_cfg, experiment.env_cfg.scene.num_envs)
     return experiment
 
@@ -76,7 +79,7 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
         start = None if source is None else WarmStart(source, experiment)
         video = None
         if args.video:
-            video = recorder_cfg(env_cfg, video_length=args.video_length, video_interval=args.video_interval)
+            video = experiment.video_cfg(video_length=args.video_length, video_interval=args.video_interval)
         if not args.ignore_memory:
             check_memory(experiment, video)
         folder, is_finished, seed = distributed.on_first(lambda: _claim_folder(experiment, args, start, held))
@@ -88,7 +91,7 @@ def train(args: argparse.Namespace, source: Path | None) -> None:
         if video is not None:
             video.output_dir = str(folder / "videos" / "train")
 
-        with simulate(experiment, args, video if is_first else None) as env:
+        with experiment.simulate(args, video if is_first else None) as env:
             runner = EnsembleRunner(env, cfg, str(folder), cfg["device"])
             runner.logger.git_status_repos = [__file__]
             done = runner.resume()
@@ -127,11 +130,15 @@ def _describe(folder: Path, experiment: Experiment, manifest: Manifest) -> None:
     experiment.env_cfg.log_dir = str(folder)
     metadata = without(manifest._asdict(), ["task"]) | {"format_version": FORMAT_VERSION, "package_version": VERSION}
     (folder / "params").mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        write_run_manifest(scratch, library="rsl_rl", task=experiment.task, metadata=metadata)
-        dump_train_configs(scratch, *without_credentials((to_dict(experiment.env_cfg), experiment.train_cfg)))
-        for file in filter(Path.is_file, Path(scratch).rglob("*")):
-            write_atomically(folder / file.relative_to(scratch), file.read_bytes())
+    for name, config in {"env": experiment.env_dict(), "agent": experiment.train_cfg}.items():
+        write_atomically(
+            folder / "params" / f"{name}.yaml", yaml.dump(without_credentials(config), sort_keys=False).encode()
+        )
+    # The keys by which Isaac Lab's own commands find a run.
+    entries = {"version": 1, "library": "rsl_rl", "task": experiment.task, "created_at": datetime.now(UTC).isoformat()}
+    write_atomically(
+        folder / MANIFEST, f"{json.dumps(entries | {'metadata': metadata}, indent=2, sort_keys=True)}\n".encode()
+    )
 
 
 def _say(line: str) -> None:

@@ -1,4 +1,4 @@
-"""Rebuilds a trained run's task and networks, for ``play`` and ``evaluate``."""
+"""Rebuilds a trained run's task and networks, for ``play`` and ``evaluate``, and its task for a student."""
 
 from __future__ import annotations
 
@@ -47,6 +47,11 @@ class TrainedRun:
             manifest = Manifest(task)
         return cls(path, checkpoint, manifest, keys_of(args.overrides).isdisjoint(CURRICULUM_STARTS))
 
+    @classmethod
+    def open_teacher(cls, args: argparse.Namespace) -> TrainedRun:
+        """Open ``--teacher``. The overrides are the student's."""
+        return cls.open(argparse.Namespace(task=args.task, overrides=[]), find_checkpoint(args.teacher, args.task))
+
     @property
     def num_policies(self) -> int:
         return self.checkpoint["num_policies"]
@@ -57,23 +62,9 @@ class TrainedRun:
     def experiment(self, args: argparse.Namespace, play_mode: bool, max_envs: int | None) -> Experiment:
         """Return the run's experiment with the user's changes. ``max_envs`` applies unless they chose a number."""
         from isaaclab_sapg.algorithms.convert import learner_class
-        from isaaclab_sapg.config.experiment import SIZES, register_tasks, selected_names
         from isaaclab_sapg.config.flags import apply_simulation_flags
-        from isaaclab_sapg.config.restoring import restore_env, with_changes
-        from isaaclab_sapg.envs.isaac_lab import check_can_launch, check_task_fits, fits_task
 
-        manifest, own_choice = self.manifest, ("env.scene.num_envs", "env.sim.device", "env.seed")
-        register_tasks(args.external_callback or manifest.external_callback)
-        stored = read_configs(self.path.parent) if manifest == read_manifest(self.path.parent) else {}
-        manifest = manifest._replace(overrides=[word for word in manifest.overrides if not word.startswith(own_choice)])
-        load = partial(with_changes, manifest, self.checkpoint["algo"], device=args.device, play=play_mode)
-        experiment, changed = load(args.overrides)
-        if manifest.request and "env" in stored:
-            restore_env(experiment, stored["env"], {*changed, *own_choice})
-        elif not selected_names([*manifest.overrides, *args.overrides]) & SIZES:
-            for size in ("cpu_unaided", "cpu"):  # Nothing records the preset, but the observations' size tells.
-                if not fits_task(self.checkpoint, experiment):
-                    experiment, _ = load([f"presets={size}", *args.overrides])
+        experiment, stored = self._task(args, self.checkpoint["algo"], args.overrides, play_mode)
         # The seed stays the task's, so that all runs are scored on the same episodes.
         agent = without(stored.get("agent", {}) | self.checkpoint["config"], ["seed"])
         cfg = experiment.train_cfg | {key: value for key, value in agent.items() if not is_incidental(key)}
@@ -83,10 +74,44 @@ class TrainedRun:
         if max_envs is not None and "env.scene.num_envs" not in keys_of(args.overrides):
             experiment.env_cfg.scene.num_envs = min(experiment.env_cfg.scene.num_envs, max_envs)
         apply_simulation_flags(experiment, args)
-        check_can_launch(experiment, args)
-        check_task_fits(self.checkpoint, experiment)
-        say_if_corrected(stored.get("env", {}))
+        experiment.prepare(args)
         return experiment
+
+    def student_experiment(self, args: argparse.Namespace) -> Experiment:
+        """Return an experiment that learns from this run, in the task as this run had it."""
+        teacher = f"agent.algorithm.teacher={str(self.path)!r}"
+        if "agent.algorithm.teacher" in keys_of(args.overrides):
+            raise InputError("agent.algorithm.teacher contradicts --teacher. Pass only one of them.")
+        args.external_callback = args.external_callback or self.manifest.external_callback
+        experiment, stored = self._task(args, args.algo, [*args.overrides, teacher], play=False, agent=args.agent)
+        if "agent.clip_actions" not in keys_of(args.overrides):
+            config = experiment.train_cfg | stored.get("agent", {}) | self.checkpoint["config"]
+            experiment.train_cfg["clip_actions"] = config["clip_actions"]
+        return experiment
+
+    def _task(
+        self, args: argparse.Namespace, algo: str, overrides: list[str], play: bool, agent: str | None = None
+    ) -> tuple[Experiment, dict[str, Any]]:
+        """Return an experiment with the run's environment and these changes, and the run's stored configs."""
+        from isaaclab_sapg.config.experiment import SIZES, selected_names
+        from isaaclab_sapg.envs.providers import register_tasks
+        from isaaclab_sapg.envs.restoring import restore_env, with_changes
+
+        manifest, own_choice = self.manifest, ("env.scene.num_envs", "env.sim.device", "env.seed")
+        register_tasks(args.external_callback or manifest.external_callback)
+        stored = read_configs(self.path.parent) if manifest == read_manifest(self.path.parent) else {}
+        manifest = manifest._replace(overrides=[word for word in manifest.overrides if not word.startswith(own_choice)])
+        load = partial(with_changes, manifest, algo, device=args.device, agent=agent, play=play)
+        experiment, changed = load(overrides)
+        if manifest.request and "env" in stored:
+            restore_env(experiment, stored["env"], {*changed, *own_choice})
+        elif not selected_names([*manifest.overrides, *overrides]) & SIZES and hasattr(experiment.env_cfg, "shaping"):
+            for size in ("cpu_unaided", "cpu"):  # Nothing records the preset, but the observations' size tells.
+                if not experiment.fits(self.checkpoint):
+                    experiment, _ = load([f"presets={size}", *overrides])
+        experiment.check_fits(self.checkpoint)
+        say_if_corrected(stored.get("env", {}))
+        return experiment, stored
 
     def runner(self, env: Any, experiment: Experiment) -> EnsembleRunner:
         """Return a runner with the checkpoint loaded."""

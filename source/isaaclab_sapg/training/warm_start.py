@@ -14,7 +14,6 @@ from isaaclab_sapg.config.overrides import CURRICULUM_STARTS, keys_of
 from isaaclab_sapg.core.classes import find_callable
 from isaaclab_sapg.core.trees import flattened
 from isaaclab_sapg.core.validation import InputError
-from isaaclab_sapg.envs.isaac_lab import check_task_fits
 from isaaclab_sapg.runs.locating import open_checkpoint
 from isaaclab_sapg.runs.stored import read_manifest, read_settings
 
@@ -28,7 +27,7 @@ class WarmStart:
     def __init__(self, found: Path, experiment: Experiment) -> None:
         self.path, self._checkpoint = open_checkpoint(found)
         self._cfg, self._changed = experiment.train_cfg, changed_settings(self.path, experiment)
-        check_task_fits(self._checkpoint, experiment)
+        experiment.check_fits(self._checkpoint)
         experiment.learner.check_can_load(self._cfg, self._checkpoint)
         if _NOISE in self._changed:
             distribution = find_callable(_NOISE, self._cfg["actor"]["distribution_cfg"]["class_name"])

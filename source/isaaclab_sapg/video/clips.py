@@ -1,10 +1,11 @@
-"""Films each evaluated policy, and puts the clips side by side."""
+"""Writes clips frame by frame, and puts several side by side."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,61 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from isaaclab_sapg.core.files import written_whole
+from isaaclab_sapg.core.log import logger
 
 _MAX_WIDTH = 1920
 
 
-@contextmanager
-def filming(task: Any, path: Path, num_steps: int, stride: int) -> Iterator[Callable[[], bool]]:
-    """Yield a function to call after each step. It films environment 0, and returns whether the clip goes on."""
-    # Imported late, like the environment itself: with Isaac Sim, USD must not load before the app.
-    from .mirror import Mirror
+@dataclass
+class ClipCfg:
+    """The keys of Isaac Lab's ``VideoRecorderCfg``, for environments that run without Isaac Lab."""
 
-    mirror, steps = Mirror(task, getattr(task.cfg, "video_camera", None)), count()
-    with _writer(path, 1 / (task.step_dt * stride)) as clip:
+    video_length: int = 300
+    video_interval: int = 10_000
+    frame_stride: int = 1
+    step_offset: int = 0
+    output_dir: str = "videos"
+    output_filename_prefix: str = "clip"
+
+
+class ClipRecorder:
+    """Starts a clip every ``video_interval`` steps, or only one if that is 0."""
+
+    def __init__(self, cfg: ClipCfg, render: Callable[[], Any], step_dt: float) -> None:
+        self._cfg, self._render, self._step_dt, self._steps = cfg, render, step_dt, count()
+        self._clip = ExitStack()
+        self._after_step: Callable[[], bool] | None = None
+        self.clips: list[str] = []
+        """The files begun so far."""
+
+    def step(self) -> None:
+        cfg, step = self._cfg, next(self._steps)
+        if step == 0 or (cfg.video_interval and step % cfg.video_interval == 0):
+            names = (Path(cfg.output_dir, f"{cfg.output_filename_prefix}_{index:04d}.mp4") for index in count())
+            path = next(name for name in names if not name.exists())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._after_step = self._clip.enter_context(filming(self._render, self._step_dt, path, cfg))
+            self.clips.append(str(path))
+        if self._after_step and not self._after_step():
+            self.close()
+
+    def close(self) -> None:
+        if self._after_step:
+            self._after_step = None
+            self._clip.close()
+            logger.info(f"Wrote {self.clips[-1]}")
+
+
+@contextmanager
+def filming(render: Callable[[], Any], step_dt: float, path: Path, cfg: ClipCfg) -> Iterator[Callable[[], bool]]:
+    """Yield a function to call after each step. It adds a frame, and returns whether the clip goes on."""
+    num_steps, stride, steps = cfg.video_length, cfg.frame_stride, count()
+    with _writer(path, 1 / (step_dt * stride)) as clip:
 
         def after_step() -> bool:
             step = next(steps)
             if step < num_steps and step % stride == 0:
-                clip.append_data(mirror.render())
+                clip.append_data(render())
             return step + 1 < num_steps
 
         yield after_step

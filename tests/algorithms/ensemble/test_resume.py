@@ -16,25 +16,10 @@ from isaaclab_sapg.runs.folder import locked
 from isaaclab_sapg.training.runner import EnsembleRunner
 from tests.support.logs import logged, logged_steps
 from tests.support.processes import finish, start
-from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, make_runner, plain, ppo_cfg
+from tests.support.toy import EVERYTHING, ScriptedEnv, ToyEnv, WindowEnv, make_runner, plain, ppo_cfg
 from tests.support.variants import variant_cfg
 
 STEPS = 8
-
-
-class WindowEnv(ToyEnv):
-    """Every episode starts from the same states and lasts one window. Its noise is from the global generators."""
-
-    def __init__(self):
-        super().__init__(length=STEPS)
-        self.start = self.state
-
-    def step(self, actions):
-        rewards = self.reward(actions) + 0.01 * (random.random() + np.random.rand())
-        self.episode_length_buf = (self.episode_length_buf + 1) % STEPS
-        dones = self.episode_length_buf == 0
-        self.state = self.start if dones.all() else (self.state.roll(1, 1) + actions[:, :1]).sin()
-        return self.get_observations(), rewards, dones.long(), {"time_outs": dones}
 
 
 def train_until(folder, total, seed):

@@ -7,9 +7,9 @@ from isaaclab_sapg import to_ensemble
 from isaaclab_sapg.algorithms.convert import resolve
 from isaaclab_sapg.algorithms.pbt.cfg import MUTABLE
 from isaaclab_sapg.cli import main
-from isaaclab_sapg.config.experiment import load_experiment
+from isaaclab_sapg.envs.providers import load_experiment
 from tests.support.logs import logged
-from tests.support.toy import ToyEnv, action_error, make_runner, plain, ppo_cfg, weights
+from tests.support.toy import ToyEnv, action_error, collect, make_runner, plain, ppo_cfg, weights
 from tests.support.variants import CameraEnv, variant_cfg
 
 EAGER = {"interval": 0, "warmup": 0, "grace": 0}
@@ -191,9 +191,8 @@ def test_every_kind_of_config_becomes_pbt():
             load_experiment(task, "sapg", agent, ["agent.pbt.warmup=1"], "cpu")
 
 
-def test_it_recovers_from_a_rate_that_is_30_times_too_small(request):
-    if not request.config.getoption("--long"):
-        pytest.skip("takes minutes, and needs --long")
+@pytest.mark.long
+def test_it_recovers_from_a_rate_that_is_30_times_too_small():
     base, errors = ppo_cfg(learning_rate=3e-4 / 30, schedule="fixed", num_learning_epochs=1), {"ppo": [], "pbt": []}
     for seed in range(5):
         for algo, keys in {
@@ -206,3 +205,28 @@ def test_it_recovers_from_a_rate_that_is_30_times_too_small(request):
     print(errors)
     assert all(ours < theirs for ours, theirs in zip(errors["pbt"], errors["ppo"], strict=True))
     assert stats.ttest_ind(*errors.values(), equal_var=False).pvalue < 0.05
+
+
+def test_each_learner_gets_its_own_reward_weights_and_is_scored_by_the_tasks():
+    class TermsEnv(ToyEnv):
+        def reward(self, actions):
+            self.reward_terms = {"alive": torch.ones(self.num_envs), "bonus": torch.full((self.num_envs,), 10.0)}
+            return sum(self.reward_terms.values())
+
+    def build(*names):
+        rounds = EAGER | {"mutate_rewards": list(names), "mutation_rate": 1.0}
+        return make_runner("pbt", env=TermsEnv(length=2, fall_rate=0), num_policies=2, pbt=rounds)
+
+    runner = build("bonus")
+    runner.alg.rounds.reward_factors[1]["bonus"] = 0.5
+    collect(runner, finish=False)
+    assert [learner.storage.rewards.unique().tolist() for learner in runner.alg.learners] == [[11], [6]]
+    runner.learn(3)
+    assert runner.alg.report.per_policy["return"] == [22, 22]
+    factors = runner.alg.rounds.reward_factors
+    assert factors != [{"bonus": 1.0}, {"bonus": 0.5}]
+    other = build("bonus")
+    other.alg.load(runner.alg.save(), None, True)
+    assert other.alg.rounds.reward_factors == factors
+    with pytest.raises(ValueError, match="Did you mean 'bonus'"):
+        build("bonsu").learn(1)

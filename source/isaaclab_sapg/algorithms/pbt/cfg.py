@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from isaaclab_sapg.algorithms.ensemble.cfg import EnsembleCfg
@@ -38,6 +38,8 @@ class PbtCfg:
     """Each key's chance to mutate."""
     mutate: list[str] | None = None
     """Keys of ``cfg["algorithm"]``. By default all that can."""
+    mutate_rewards: list[str] = field(default_factory=list)
+    """The task's reward terms whose weights mutate. Fitness and all logs stay those of the task's own weights."""
 
 
 def learner_cfg(cfg: Mapping[str, Any]) -> dict[str, Any]:

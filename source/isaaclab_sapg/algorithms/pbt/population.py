@@ -24,9 +24,10 @@ from isaaclab_sapg.algorithms.registry import ENSEMBLE_CLASS
 from isaaclab_sapg.algorithms.report import LEADER
 from isaaclab_sapg.core import distributed
 from isaaclab_sapg.core.classes import find_callable
+from isaaclab_sapg.core.env_hooks import reward_terms
 from isaaclab_sapg.core.plain import as_plain
 from isaaclab_sapg.core.trees import flattened, without
-from isaaclab_sapg.core.validation import InputError, NonFiniteError
+from isaaclab_sapg.core.validation import InputError, NonFiniteError, check_choice
 
 from .cfg import ENSEMBLE_KEYS, PbtCfg, learner_cfg, parse_pbt
 from .rounds import Rounds
@@ -75,9 +76,25 @@ class Population(AssignableLearner):
     def store(self, step: EnvStep) -> None:
         self._fitness = torch.where(step.finished & step.fitness.isfinite(), step.fitness, self._fitness)
         unlogged = {key: value for key, value in step.extras.items() if key not in ("log", "episode")}
-        shares = map(self._shares.split, (step.obs, step.rewards, step.dones, unlogged))
+        shares = map(self._shares.split, (step.obs, self._mutated(step), step.dones, unlogged))
         for learner, *own in zip(self.learners, *shares, strict=True):
             learner.process_env_step(*own)
+
+    def _mutated(self, step: EnvStep) -> torch.Tensor:
+        """Return each environment's reward with its learner's weights of the reward terms."""
+        if not (names := self.config["pbt"]["mutate_rewards"]):
+            return step.rewards
+        terms = reward_terms(self.env)
+        if step.number == 0:
+            if not terms:
+                raise InputError("pbt.mutate_rewards needs a task that tells its reward terms. Leave it out.")
+            for name in names:
+                check_choice("pbt.mutate_rewards", name, terms)
+            factors = torch.tensor([[own[name] for name in names] for own in self.rounds.reward_factors])
+            self._reward_changes = factors.to(self.device)[self._learner_ids] - 1
+        return step.rewards + (
+            self._reward_changes * torch.stack([terms[name] for name in names], 1).to(self.device)
+        ).sum(1)
 
     def compute_returns(self, obs: TensorDict) -> None:
         for index, own in enumerate(self._shares.split(obs)):

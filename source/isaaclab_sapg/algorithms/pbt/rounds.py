@@ -15,6 +15,7 @@ from isaaclab_sapg.algorithms.ensemble.algorithm import Ensemble
 
 from .cfg import PbtCfg
 
+_REWARD = "reward."
 _WEIGHTS = {"actor": True, "critic": True, "optimizer": True, "curriculum": False}
 
 
@@ -33,13 +34,16 @@ class Rounds:
         self.rng = Random(torch.initial_seed())
         self.count = 0
         self.lineage: list[Replacement] = []
+        self.reward_factors = [dict.fromkeys(cfg.mutate_rewards, 1.0) for _ in learners]
+        """For each learner, what multiplies the task's weight of each reward term."""
         self._last_round = 0
         self._safe_until = [cfg.warmup] * len(learners)
         """These two are in steps of one learner."""
 
     def hyperparameters(self, learner: int) -> dict[str, float]:
         """Return the present values of the keys that mutate."""
-        return {key: getattr(self._learners[learner], key) for key in self._cfg.mutate or ()}
+        settings = {key: getattr(self._learners[learner], key) for key in self._cfg.mutate or ()}
+        return settings | {_REWARD + name: factor for name, factor in self.reward_factors[learner].items()}
 
     def is_due(self, steps: int) -> bool:
         return steps >= max(self._last_round + self._cfg.interval, self._cfg.warmup)
@@ -56,7 +60,7 @@ class Rounds:
             if takes_weights:
                 learner.load(copy.deepcopy(self._learners[donor].save()), _WEIGHTS, strict=True)
                 learner.states = [None if state is None else torch.zeros_like(state) for state in learner.states]
-            self._tune(learner, after)
+            self._tune(candidate, after)
             if takes_weights or after != before:
                 self._safe_until[candidate] = steps + self._cfg.grace
                 changed.append(Replacement(iteration, candidate, donor if takes_weights else candidate))
@@ -77,13 +81,15 @@ class Rounds:
         self.rng.setstate(state["rng"])
         self.count, self.lineage = state["count"], [Replacement(*entry) for entry in state["lineage"]]
         self._last_round, self._safe_until = state["last_round"], list(state["safe_until"])
-        for learner, values in zip(self._learners, state["hyperparameters"], strict=True):
+        for learner, values in enumerate(state["hyperparameters"]):
             self._tune(learner, values)
 
-    @staticmethod
-    def _tune(learner: Ensemble, values: dict[str, float]) -> None:
+    def _tune(self, learner: int, values: dict[str, float]) -> None:
         for key, value in values.items():
-            setattr(learner, key, value)
+            if key.startswith(_REWARD):
+                self.reward_factors[learner][key.removeprefix(_REWARD)] = value
+            else:
+                setattr(self._learners[learner], key, value)
 
 
 _WORST, _BEST, _OUTLIERS = 0.125, 0.3, 0.2

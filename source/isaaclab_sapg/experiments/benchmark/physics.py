@@ -11,12 +11,12 @@ from typing import Any
 import torch
 
 from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, PAPER_ENVS
-from isaaclab_sapg.config.backends import NATIVE_PRESET, WARP_PRESET
-from isaaclab_sapg.config.experiment import Experiment, load_experiment, register_tasks
-from isaaclab_sapg.config.warp_limits import check_warp_limits
+from isaaclab_sapg.config.experiment import NATIVE_PRESET, Experiment
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.validation import InputError
-from isaaclab_sapg.envs.isaac_lab import simulate
+from isaaclab_sapg.envs.isaac_lab.backends import WARP_PRESET
+from isaaclab_sapg.envs.isaac_lab.warp_limits import check_warp_limits
+from isaaclab_sapg.envs.providers import load_experiment, register_tasks
 from isaaclab_sapg.physics.physx import prepare_physx
 
 from .isolation import isolated, peak_memory
@@ -65,7 +65,7 @@ def _step(args: argparse.Namespace, backend: str, num_envs: int) -> dict[str, di
     """Step the whole environment, with rewards, resets and observations, under a new policy's random actions."""
     experiment, start = _experiment(args, backend), time.perf_counter()
     experiment.env_cfg.scene.num_envs, experiment.env_cfg.seed = num_envs, 0
-    with simulate(experiment, argparse.Namespace(visualizer=None, deterministic=False), None) as env:
+    with experiment.simulate(argparse.Namespace(visualizer=None, deterministic=False)) as env:
         stepper = getattr(getattr(env.unwrapped.sim.physics_manager, "_solver", None), "stepper", None)
         clock, in_mujoco = [time.perf_counter()], []
         with torch.inference_mode():

@@ -14,11 +14,11 @@ import psutil
 import torch
 
 from isaaclab_sapg.algorithms.registry import BASELINE, DEFAULT_ALGORITHM
-from isaaclab_sapg.config.experiment import Experiment, has_sizes, load_experiment, register_tasks
+from isaaclab_sapg.config.experiment import Experiment
 from isaaclab_sapg.config.flags import apply_simulation_flags
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.validation import InputError, TooLargeError
-from isaaclab_sapg.envs.isaac_lab import check_can_launch, simulate
+from isaaclab_sapg.envs.providers import load_experiment, paper_preset, register_tasks
 from isaaclab_sapg.training.runner import EnsembleRunner
 
 from .isolation import isolated, peak_memory
@@ -49,14 +49,14 @@ def _experiment(args: argparse.Namespace, algo: str, num_envs: int | None) -> Ex
     experiment = load_experiment(args.task, algo, None, overrides, args.device)
     flags = argparse.Namespace(num_envs=num_envs, overrides=args.overrides, **_PLAIN_RUN)
     apply_simulation_flags(experiment, flags)
-    check_can_launch(experiment, flags)
+    experiment.prepare(flags)
     experiment.learner.check_can_train(experiment.train_cfg, experiment.env_cfg.scene.num_envs)
     return experiment
 
 
 def _budget(args: argparse.Namespace, algo: str) -> int:
     """Return the environment steps of ``presets=paper``, or of the task's own config where it has no such preset."""
-    experiment = load_experiment(args.task, algo, None, ["presets=paper"] * has_sizes(args.task, algo), args.device)
+    experiment = load_experiment(args.task, algo, None, paper_preset(args.task, algo), args.device)
     cfg = experiment.train_cfg
     return cfg["max_iterations"] * cfg["num_steps_per_env"] * experiment.env_cfg.scene.num_envs
 
@@ -89,7 +89,7 @@ def _train(args: argparse.Namespace, algo: str, num_envs: int | None) -> dict[st
     # The stopwatch ends the run at the first step of one more iteration, so only the warm-up's checkpoint is saved.
     length = warm_up + args.iterations + 1
     cfg |= {"max_iterations": length, "save_interval": length, "logger": "tensorboard"}
-    with tempfile.TemporaryDirectory() as folder, simulate(experiment, argparse.Namespace(**_PLAIN_RUN), None) as env:
+    with tempfile.TemporaryDirectory() as folder, experiment.simulate(argparse.Namespace(**_PLAIN_RUN)) as env:
         start = time.time() - psutil.Process().create_time()
         env.step = watch = Stopwatch(env.step, args.device, warm_up * horizon, args.iterations * horizon)
         with suppress(StopIteration):

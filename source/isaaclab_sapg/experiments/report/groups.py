@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from isaaclab_sapg.algorithms.registry import BUILT_IN
+from isaaclab_sapg.algorithms.registry import algorithm_names
 from isaaclab_sapg.runs.comparing import is_incidental
 
 from .runs import Run
@@ -64,7 +64,7 @@ def _as_text(value: Any) -> str:
 def group_runs(runs: list[Run], metric: str) -> list[Group]:
     """Return the groups among one task's runs."""
     alike: dict[tuple[str, frozenset[tuple[str, str]]], list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (*BUILT_IN, run.algo).index(run.algo)):
+    for run in sorted(runs, key=lambda run: (*algorithm_names(), run.algo).index(run.algo)):
         alike[run.algo, frozenset(_identity(run).items())].append(run)
     members: dict[tuple[str, frozenset[tuple[str, str]]], list[Run]] = defaultdict(list)
     for (algo, items), its_runs in alike.items():

@@ -76,6 +76,10 @@ class AnymalEnv(TaskEnv):
         }
         return {"policy": policy}
 
+    def _observe_student(self, policy: Group) -> Group:
+        """Encoders and an IMU measure all but the base's speed."""
+        return {name: term for name, term in policy.items() if name != "base_lin_vel"}
+
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
         start, stance = (

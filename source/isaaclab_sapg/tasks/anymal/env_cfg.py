@@ -49,6 +49,9 @@ class RewardCfg:
 class AnymalEnvCfg(TaskEnvCfg):
     """Follow a commanded velocity."""
 
+    student_observations: bool = False
+    """Whether there is a group ``student`` too. It is turned on for a model that reads it."""
+
     decimation: int = 2
     episode_length_s: float = 50.0
     action_space: int = 12

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isaaclab_sapg.algorithms.convert import convert
-from isaaclab_sapg.algorithms.registry import ENSEMBLE_CLASS, PAPER_ENVS, get_algorithm
+from isaaclab_sapg.algorithms.registry import ENSEMBLE_CLASS, ON_POLICY, PAPER_ENVS, get_algorithm
 from isaaclab_sapg.core.trees import flattened, merged, nested, without
+from isaaclab_sapg.core.validation import check_choice
 
 _Keys = Mapping[str, Any]
 
@@ -31,7 +32,11 @@ class Agents:
     aided: _Keys = field(default_factory=dict)
     """What ``presets=cpu`` changes besides, for a task with aids."""
     by_algorithm: Mapping[str, _Keys] = field(default_factory=dict)
-    """The last changes, for single algorithms."""
+    """The last changes, for single ones of the on-policy algorithms."""
+
+    def __post_init__(self) -> None:
+        for name in self.by_algorithm:
+            check_choice("A key of by_algorithm", name, ON_POLICY)
 
     def train_cfg(self, algo: str, preset: str) -> dict[str, Any]:
         """Return the rsl_rl training dict for one algorithm, and ``paper``, ``cpu`` or ``cpu_unaided``."""

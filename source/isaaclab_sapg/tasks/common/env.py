@@ -14,7 +14,9 @@ from isaaclab.sensors import JointWrenchSensorCfg
 
 from isaaclab_sapg.core.allocation import explain_simulator_out_of_memory
 from isaaclab_sapg.core.devices import HAS_GPU, check_device, check_no_gpu_is_missed
+from isaaclab_sapg.core.env_hooks import STUDENT
 from isaaclab_sapg.core.log import logger
+from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.physics.physx import prepare_physx, size_buffers
 from isaaclab_sapg.video.cfg import MIRROR_SOURCE
 from isaaclab_sapg.video.recorder import MirrorRecorder
@@ -24,7 +26,7 @@ from .helpers import fill
 from .shaping import shaping_reward
 from .start_bank_env import StartBankEnv
 from .tallies import Faults, RewardSums
-from .terms import Action, Observations, describe_actions, describe_observations, joined
+from .terms import Action, Group, Observations, describe_actions, describe_observations, joined
 
 MAX_SPEED = 1e4
 """A body or joint faster than this [m/s, rad/s] has diverged."""
@@ -89,6 +91,10 @@ class TaskEnv(StartBankEnv):
     @abstractmethod
     def _score_step(self, diverged: torch.Tensor) -> Score:
         """Return the reward terms, the terminations and the time-outs of the step just simulated."""
+
+    def _observe_student(self, policy: Group) -> Group:
+        """Return the terms that a real robot can measure. ``policy`` has this step's terms of that group."""
+        raise InputError(f"{type(self).__name__} has no group '{STUDENT}'. Override its _observe_student().")
 
     def _describe_actions(self) -> dict[str, Action]:
         """Return what :meth:`_command` does with the action's parts, in their order. Only exports read it."""
@@ -168,6 +174,8 @@ class TaskEnv(StartBankEnv):
 
     def _get_observations(self) -> dict[str, torch.Tensor]:
         is_first, terms, limit = not self._terms, self._observe(), self.cfg.clip_observations
+        if getattr(self.cfg, "student_observations", False):
+            terms = terms | {STUDENT: self._observe_student(terms["policy"])}
         self._terms, obs = terms, {name: joined(group) for name, group in terms.items()}
         if is_first and "policy" in obs and (size := obs["policy"].shape[1]) != self.cfg.observation_space:
             logger.warning(

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from isaaclab_sapg.algorithms.registry import BUILT_IN, DEFAULT_ALGORITHM, agent_key
+from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, ON_POLICY, agent_key
 from isaaclab_sapg.core.validation import InputError
 
 PREFIX = "Isaac-SAPG-"
@@ -42,7 +42,7 @@ def register_own(name: str, package: str, env_class: str) -> None:
 
 def _register(task_id: str, env: str, env_cfg: str, load_agents: Callable[[], Any]) -> None:
     stem = task_id.removeprefix(PREFIX).replace("-", "")
-    agents = {agent_key(algo): _loader(load_agents, stem, algo) for algo in BUILT_IN}
+    agents = {agent_key(algo): _loader(load_agents, stem, algo) for algo in ON_POLICY}
     gym.register(
         id=task_id,
         entry_point=env,

@@ -8,6 +8,7 @@ import torch
 from isaaclab.envs import mdp
 from isaaclab.utils.math import (
     matrix_from_quat,
+    quat_box_minus,
     quat_conjugate,
     quat_error_magnitude,
     quat_mul,
@@ -139,6 +140,17 @@ class InHandEnv(TaskEnv):
             policy["fingertip_states"] = torch.cat((poses, robot.body_com_vel_w.torch[:, self._tips]), dim=-1)
             policy["fingertip_wrenches"] = Term(self.unless_fresh(wrenches), 10.0)
         return {"policy": policy | {"last_action": self.actions}}
+
+    def _observe_student(self, policy: Group) -> Group:
+        """Encoders, and the cube's pose from a camera. There are no forces, and no velocities of the cube."""
+        pose = self._from_origin(self.object.data.root_link_pose_w.torch)
+        return {
+            **{name: policy[name] for name in ("joint_pos_normalized", "joint_vel")},
+            "cube_pos": Term(pose[:, :3] - self.goal_pose[:, :3], 10.0),
+            "cube_rotation": matrix_from_quat(pose[:, 3:]),
+            "turn_to_goal": quat_box_minus(self.goal_pose[:, 3:], pose[:, 3:]),
+            "last_action": self.actions,
+        }
 
     def _compact_poses(self) -> Group:
         """Return how the cube lies to the fingers and to its goal, without quaternions."""

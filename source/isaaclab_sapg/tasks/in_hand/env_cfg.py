@@ -111,6 +111,9 @@ class InHandShapingCfg(ShapingCfg):
 class InHandEnvCfg(TaskEnvCfg):
     """Turn a cube in the hand to one orientation after another."""
 
+    student_observations: bool = False
+    """Whether there is a group ``student`` too. It is turned on for a model that reads it."""
+
     clip_observations: float | None = 5.0
 
     rewards: RewardCfg = RewardCfg()

@@ -36,13 +36,14 @@ _MUTATED = [
     *("desired_kl", "max_grad_norm", "value_loss_coef", "bounds_loss_coef", "clip_param", "num_learning_epochs"),
     "gamma",
 ]
+_TERMS = ["reach", "lift", "lift_bonus", "progress", "goal", "arm_motion", "hand_motion"]
 
 
 def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float = 0.2) -> Agents:
     sapg = _PAPER | {"algorithm.entropy_scale": entropy_scale}
     epo = sapg | {"algorithm.bounds_loss_coef": 1e-5}
     cpo = with_coupling(_PAPER | {"algorithm.entropy_scale": cpo_entropy_scale}, temperature=temperature)
-    return Agents(sapg, epo, cpo, _CPU, by_algorithm={"pbt": {"pbt.mutate": _MUTATED}})
+    return Agents(sapg, epo, cpo, _CPU, by_algorithm={"pbt": {"pbt.mutate": _MUTATED, "pbt.mutate_rewards": _TERMS}})
 
 
 AGENTS = {

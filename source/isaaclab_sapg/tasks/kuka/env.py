@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from isaaclab.utils import validate
-from isaaclab.utils.math import random_orientation, sample_uniform
+from isaaclab.utils.math import matrix_from_quat, random_orientation, sample_uniform
 
 from isaaclab_sapg.algorithms.learner import task_rewards
 from isaaclab_sapg.assets.allegro import FINGERS
@@ -298,6 +298,21 @@ class KukaEnv(TaskEnv):
             "last_reward": self._observed_reward,
         }
         return {"policy": policy, **teacher}
+
+    def _observe_student(self, policy: Group) -> Group:
+        """Encoders, what follows from them, and the box's size and pose from a camera."""
+        now = self.measure()
+        return {
+            "joint_pos_normalized": policy["joint_pos_normalized"],
+            "joint_vel": self._joints("joint_vel"),
+            "commands": self.joint_targets if self.palm_control is None else self.palm_control.state,
+            "palm_pos": now.palms,
+            "palm_to_fingertips": now.fingertips - now.palms,
+            "palm_to_keypoints": now.keypoints[:, None] - now.palms,
+            "object_rotation": matrix_from_quat(now.object_pose[:, 3:]),
+            "goal_to_keypoints": now.goal_offsets,
+            "object_scale": self.object_scale,
+        }
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -29,6 +29,9 @@ _TWO_ARM_GOAL = GoalCfg(lower=(0.55, -0.5, 0.68), upper=(0.95, 0.5, 1.05), eithe
 class KukaEnvCfg(TaskEnvCfg):
     """Pick a box up and bring it to one goal after another."""
 
+    student_observations: bool = False
+    """Whether there is a group ``student`` too. It is turned on for a model that reads it."""
+
     decimation: int = 2
     episode_length_s: float = 10.0
     """The time allowed for each goal [s]."""

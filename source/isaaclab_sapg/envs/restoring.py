@@ -14,6 +14,9 @@ from functools import partial
 from typing import Any
 
 from isaaclab_sapg.algorithms.convert import check_have_effect, resolve
+from isaaclab_sapg.config.experiment import NATIVE_PRESET, SIZES, Experiment, selected_names
+from isaaclab_sapg.config.flags import apply_simulation_flags
+from isaaclab_sapg.config.overrides import as_tree, keys_of
 from isaaclab_sapg.core.log import logger
 from isaaclab_sapg.core.plain import as_plain
 from isaaclab_sapg.core.trees import flattened, merged
@@ -23,10 +26,7 @@ from isaaclab_sapg.runs.locating import task_id
 from isaaclab_sapg.runs.revisions import is_corrected
 from isaaclab_sapg.runs.stored import Manifest, as_stored
 
-from .backends import NATIVE_PRESET
-from .experiment import SIZES, Experiment, check_env, load_experiment, selected_names
-from .flags import apply_simulation_flags
-from .overrides import as_tree, keys_of
+from .providers import load_experiment
 
 _FOLLOWS_THE_DEVICE = ("env.sim.physics.class_type", "env.sim.physics.solver_cfg.class_type")
 """MuJoCo runs natively on a CPU and through Warp on a GPU, whichever of them the run had."""
@@ -39,6 +39,7 @@ def resumed_experiment(
     agent = resolve(stored["agent"])
     flags = {"--task": task_id(args.task), "--algo": args.algo, "--checkpoint": args.checkpoint}
     before = {"--task": manifest.task, "--algo": agent["algo"], "--checkpoint": manifest.checkpoint}
+    flags["--teacher"], before["--teacher"] = args.teacher, (manifest.request or {}).get("teacher", args.teacher)
     refuse(differences(before, before | {flag: value for flag, value in flags.items() if value is not None}))
 
     # How long and where a run trains follows the present command alone.
@@ -104,7 +105,7 @@ def restore_env(experiment: Experiment, stored: dict[str, Any], changed: Collect
     if found := open_differences():
         for change in found:
             _restore(experiment.env_cfg, change)
-        check_env(experiment.env_cfg)
+        experiment.check_env()
         if lost := listed(change.key for change in open_differences()):
             logger.warning(f"The task's code has changed since the run was saved, and it cannot keep its {lost}.")
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from isaaclab_newton.physics import MJWarpSolverCfg
 
+from isaaclab_sapg.config.experiment import NATIVE_PRESET
 from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.physics.mjwarp_cfg import CheckedMJWarpSolverCfg
 from isaaclab_sapg.physics.mujoco_cpu_cfg import MuJoCoCpuSolverCfg, on_native_mujoco, unsupported
 
-NATIVE_PRESET = "mujoco_cpu"
 WARP_PRESET = "newton_mjwarp"
 
 

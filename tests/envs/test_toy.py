@@ -1,4 +1,4 @@
-"""The learning benchmark's tasks, against Gymnasium's and with scripted policies."""
+"""The toy tasks, against Gymnasium's and with scripted policies."""
 
 import math
 
@@ -7,8 +7,8 @@ import pytest
 import torch
 from gymnasium.envs.classic_control import Continuous_MountainCarEnv, PendulumEnv
 
-from isaaclab_sapg.experiments.benchmark.learning.protocol import PROBLEMS
-from isaaclab_sapg.experiments.benchmark.learning.tasks import arms, classic
+from isaaclab_sapg.envs.toy import arms, classic
+from isaaclab_sapg.envs.toy.experiment import TOY_TASKS
 
 
 def noise(*shape):
@@ -23,9 +23,9 @@ def first_returns(env, policy):
     return returns
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", TOY_TASKS)
 def test_episodes_are_seeded_and_time_out_one_by_one(name):
-    first, second = (PROBLEMS[name].task(3, seed=1) for _ in range(2))
+    first, second = (TOY_TASKS[name].cls(3, seed=1) for _ in range(2))
     first.episode_length_buf[1] = first.max_episode_length - 1
     actions = noise(3, first.num_actions)
     (ours, _, dones, extras), (theirs, *_) = first.step(actions), second.step(actions)

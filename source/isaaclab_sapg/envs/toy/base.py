@@ -1,4 +1,4 @@
-"""What the small tasks share: episodes, resets and rsl_rl's interface."""
+"""What the toy tasks share: episodes, resets and rsl_rl's interface."""
 
 from __future__ import annotations
 
@@ -6,17 +6,19 @@ from abc import abstractmethod
 from typing import Any
 
 import torch
-from rsl_rl.env import VecEnv
 from tensordict import TensorDict
+
+from isaaclab_sapg.envs.plain import PlainVecEnv
 
 State = dict[str, torch.Tensor]
 """Each entry's first axis is the environments."""
 
 
-class SmallTask(VecEnv):
+class SmallTask(PlainVecEnv):
     """``N`` copies of a task. Actions are clipped to ±1, and an episode that ends starts again at once."""
 
     max_episode_length: int
+    clip_actions = 1.0
 
     def __init__(self, num_envs: int, seed: int, device: str = "cpu") -> None:
         self.num_envs, self.device = num_envs, device
@@ -57,8 +59,13 @@ class SmallTask(VecEnv):
         time_outs = (lengths >= self.max_episode_length) & ~ended
         dones = ended | time_outs
         self.episode_length_buf = lengths * ~dones
+        extras = {"time_outs": time_outs, "final_obs": self.get_observations()}
         self.state |= chosen(dones, self.start(), self.state)
-        return self.get_observations(), rewards, dones.long(), {"time_outs": time_outs}
+        return self.get_observations(), rewards, dones.long(), extras
+
+    def _restart(self, seed: int) -> None:
+        self._rng.manual_seed(seed)
+        self.state = self.start()
 
 
 def chosen(mask: torch.Tensor, new: State, old: State) -> State:

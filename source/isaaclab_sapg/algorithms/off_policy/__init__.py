@@ -1,0 +1,1 @@
+"""SAC, PQL, FlashSAC and CEM-RL: one learner with a replay buffer, and interchangeable parts."""

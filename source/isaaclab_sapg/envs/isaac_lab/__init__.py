@@ -1,0 +1,1 @@
+"""Isaac Lab's tasks: this package's, Isaac Lab's own and those of other extensions."""

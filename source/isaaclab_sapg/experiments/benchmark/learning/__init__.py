@@ -1,1 +1,0 @@
-"""How well each algorithm learns, on small tasks that need no simulator."""

@@ -1,1 +1,0 @@
-"""Tasks in plain torch, written from their published descriptions. Rewards are scaled to returns of about 1 to 20."""
