@@ -1,10 +1,22 @@
 #!/usr/bin/env bash
-# Runs Python or Isaac Lab's command line in an environment that has Isaac Lab, creating one on first use.
-#
-#   ./isaaclab.sh -p scripts/train.py --task Isaac-SAPG-Reorient    Python
-#   ./isaaclab.sh list_envs                                         anything else goes to `isaaclab`
-#   SAPG_CUDA=12 ./isaaclab.sh ...                                  install for NVIDIA drivers before 580
 set -euo pipefail
+
+if [[ ${1:--h} == -h || $1 == --help ]]; then
+    cat <<'END'
+Runs isaaclab_sapg in an environment that has Isaac Lab, and creates one on first use.
+
+  -p, --python ARGS    Run Python, as in: -p scripts/train.py --task Isaac-SAPG-Reorient
+  -i, --install        Only install
+  -t, --test [ARGS]    Run this project's tests with pytest
+  -f, --format         Format and lint this project
+  -d, --docs           Build this project's manual into site/
+  -h, --help           Show this
+
+Anything else, such as list_envs or train, goes to Isaac Lab's own command line.
+For NVIDIA drivers before 580, put SAPG_CUDA=12 in front once.
+END
+    exit
+fi
 
 root=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 venv=$root/.venv
@@ -137,10 +149,18 @@ else
     export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
 fi
 
-if [[ ${1:-} != -p && ${1:-} != --python ]]; then
-    exec "$python" -m isaaclab "$@"
-fi
-shift
+case $1 in
+-p | --python) shift ;;
+-i | --install)
+    [[ $# == 1 ]] || fail "$1 takes no arguments. For an extra, run: $0 -p -m uv pip install '.[physx]'"
+    say "isaaclab_sapg runs with $python"
+    exit
+    ;;
+-t | --test) cd "$root" && exec "$python" -m pytest "${@:2}" ;;
+-f | --format) cd "$root" && "$python" -m ruff format . && exec "$python" -m ruff check --fix . ;;
+-d | --docs) cd "$root" && exec "$python" -m mkdocs build --strict "${@:2}" ;;
+*) exec "$python" -m isaaclab "$@" ;;
+esac
 if [[ ${1:-} == scripts/* && ! -e $1 && -e $root/$1 ]]; then
     set -- "$root/$1" "${@:2}"
 fi

@@ -127,3 +127,29 @@ def test_script_never_deletes_an_environment_of_the_users(clone):
     (clone / ".venv/precious").touch()
     assert "was not made by this script" in launch(clone, "-p", "-c", "pass").communicate()[1]
     assert (clone / ".venv/precious").exists()
+
+
+@pytest.mark.integration
+def test_the_short_flags_act_on_this_project(clone):
+    assert "--docs" in launch(clone, "-h").communicate()[0]
+    assert not (clone / ".venv").exists()
+    (clone / "test_it.py").write_text("def test_it( ): assert 1+1==2\n")
+    for flag in ("-i", "-f", "-t"):
+        process = launch(clone, flag, env=os.environ | {"VIRTUAL_ENV": sys.prefix})
+        output, errors = process.communicate()
+        assert process.returncode == 0, errors
+    assert "1 passed" in output
+    assert "1 + 1 == 2" in (clone / "test_it.py").read_text()
+
+
+@pytest.mark.integration
+def test_the_shell_completes_commands_flags_and_names(tmp_path):
+    for line, expected in (
+        ("sapg tr", "train"),
+        ("sapg train --algo fl", "flash_sac"),
+        ("sapg play --task Isaac-SAPG-Sh", "Isaac-SAPG-ShadowHand"),
+    ):
+        request = {"_ARGCOMPLETE": "1", "COMP_LINE": line, "COMP_POINT": str(len(line))}
+        request["_ARGCOMPLETE_STDOUT_FILENAME"] = str(tmp_path / "answer")
+        subprocess.run([Path(sys.executable).with_name("sapg")], env=os.environ | request, check=True)
+        assert (tmp_path / "answer").read_text().strip() == expected

@@ -1,43 +1,21 @@
 """Gymnasium's environments, through the wrapper and through the commands."""
 
 import json
+import os
 import subprocess
 import sys
 
 import gymnasium as gym
 import imageio.v2 as imageio
-import numpy as np
 import pytest
 import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
+import tests.support.counter  # noqa: F401
 from isaaclab_sapg import GymnasiumVecEnv
 from isaaclab_sapg.cli import main
 from isaaclab_sapg.core.validation import InputError
-
-
-class Counter(gym.Env):
-    """Observes its step count and its last action, and terminates after `falls_at` steps."""
-
-    action_space = gym.spaces.Box(np.float32([0, -np.inf]), np.float32([10, np.inf]))
-    observation_space = gym.spaces.Dict(count=gym.spaces.Box(0, 99), last=action_space, side=gym.spaces.Discrete(2))
-
-    def __init__(self, falls_at=99):
-        self.falls_at = falls_at
-
-    def reset(self, seed=None, options=None):
-        self.count = 0
-        return self.observe(np.zeros(2, np.float32)), {}
-
-    def step(self, action):
-        self.count += 1
-        return self.observe(action), float(self.count), self.count == self.falls_at, False, {}
-
-    def observe(self, action):
-        return {"count": np.float32([self.count]), "last": action, "side": 1}
-
-
-gym.register("SapgCounter-v0", Counter, max_episode_steps=3, disable_env_checker=True)
+from tests.support.processes import ROOT
 
 
 def counters(mode, *falls_at):
@@ -89,7 +67,7 @@ def test_a_single_environment_is_refused():
         ("Pendulum-v1 --algo sac agent.algorithm.replay_size=1e13", "Lower algorithm.replay_size"),
         ("Pendulum-v1 --algo sac --teacher there", "--teacher is for --algo distill"),
         ("Pendulum-v1 env.max_episode_steps=none", "has no time limit"),
-        ("SapgCounter-v0 --video", "no render mode"),
+        ("Pendulum-v1 --env_id 1", "without --video"),
         ("nowhere:Pendulum-v1", "nowhere cannot be imported"),
         ("Toy-Trap --video", "has no picture"),
     ],
@@ -114,11 +92,12 @@ import sys
 from isaaclab_sapg.cli import main
 
 for command in (
-    "train --task Pendulum-v1 --algo sac --num_envs 4 --max_iterations 5 --run_dir runs/sac",
+    "train --task tests.support.counter:SapgCounter-v0 --algo sac --max_iterations 4 "
+    "--run_dir runs/sac agent.clip_actions=1",
     "train --teacher runs/sac --num_envs 4 --max_iterations 1 --run_dir runs/student --video --video_length 3",
     "train --teacher runs/sac --max_iterations 2 --run_dir runs/student",
     "play --checkpoint runs/student --video --video_length 4",
-    "evaluate --checkpoint runs --video --video_length 2",
+    "evaluate --checkpoint runs --video --video_length 2 --env_id best",
     "report runs",
 ):
     assert main(command.split()) == 0, command
@@ -128,9 +107,10 @@ assert not [name for name in sys.modules if name.partition(".")[0] in ("isaaclab
 
 @pytest.mark.integration
 def test_every_command_works_without_isaac_lab(tmp_path):
-    subprocess.run([sys.executable, "-c", WHOLE_LIFE], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-c", WHOLE_LIFE], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True
+    )
     (clip,) = tmp_path.glob("runs/student/videos/play/*.mp4")
     frames = imageio.mimread(clip)
-    assert len(frames) == 4
-    assert (frames[0] != frames[-1]).any()
+    assert [round(frame.mean() / 100) for frame in frames] == [1, 2, 0, 1]
     assert "distill" in (tmp_path / "report.html").read_text()

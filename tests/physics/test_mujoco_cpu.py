@@ -8,11 +8,12 @@ with contact the tolerances are those of a task: a millimetre, and a percent of 
 import numpy as np
 import pytest
 import torch
+from isaaclab.envs import mdp
 from isaaclab.sensors import ContactSensorCfg, JointWrenchSensorCfg
 from isaaclab.terrains import MeshPitTerrainCfg, TerrainGeneratorCfg, TerrainImporterCfg
 
 from isaaclab_sapg.core.validation import InputError
-from isaaclab_sapg.tasks.parkour.randomization import _set_friction
+from isaaclab_sapg.tasks.common.randomization import apply_event
 from tests.support.sim import CALM, idle, place_object, place_robot, read, simulated, turn_arm_away
 
 pytestmark = pytest.mark.integration
@@ -74,7 +75,11 @@ def anymal_scenario(physics):
         result["after_reset"] = read(robot.data.root_link_pos_w)[:, 2]
 
         for index, friction in enumerate((1.2, 1.2, 1.5, 2.0)):
-            _set_friction(env, torch.tensor([index], device=env.device), friction)
+            ranges = {f"{kind}_friction_range": (friction, friction) for kind in ("static", "dynamic")}
+            rest = {"restitution_range": (0, 0), "num_buckets": 1, "make_consistent": False}
+            apply_event(
+                mdp.randomize_rigid_body_material, env, torch.tensor([index], device=env.device), **ranges | rest
+            )
         idle(env)
         solver = env.sim.physics_manager._solver
         if physics == "mujoco_cpu":  # The thread's data is left with the last world's step.

@@ -36,7 +36,7 @@ from isaaclab_sapg.runs.migrations import FORMAT_VERSION, upgraded
 from .checkpoint_checks import check_fits, check_has, check_same_network
 from .env_checks import check_groups_exist, check_observations
 from .registry import get_algorithm
-from .report import LEADER, Report
+from .report import LEADER, LENGTH, Report
 
 EVERYTHING = dict.fromkeys(("actor", "critic", "optimizer", "iteration", "rnd"), True)
 """What a ``load_cfg`` of None stands for."""
@@ -111,6 +111,8 @@ class Learner(ABC):
         """The last iteration's figures. :meth:`learn` may add to them."""
         self.env = env
         self._step = 0
+        self._clip = getattr(env, "clip_actions", cfg.get("clip_actions"))
+        self._saturated: list[torch.Tensor] = []
         self._runner_log: dict[str, Any] = {}
         self._lengths: torch.Tensor | int = 0
         """The episodes' lengths after the last rollout."""
@@ -206,7 +208,10 @@ class Learner(ABC):
         if self._step == 0:
             self._begin_rollout()
         with out_of_memory_as(self.memory_advice), torch.no_grad():
-            return self.sample_actions(obs)
+            actions = self.sample_actions(obs)
+        if self._clip is not None:
+            self._saturated.append((actions.abs() >= 0.99 * self._clip).float().mean())
+        return actions
 
     def process_env_step(self, obs: TensorDict, rewards: torch.Tensor, dones: torch.Tensor, extras: Any) -> None:
         size = len(self.policy_ids)
@@ -226,11 +231,14 @@ class Learner(ABC):
         self.iteration, self.env_steps, self._step = self.iteration + 1, env_steps, 0
         if hasattr(self.env, "episode_length_buf"):
             self._lengths = self.env.episode_length_buf.to(self.device, copy=True)
+        if self._saturated:
+            self.report.add({"Policy/saturated_actions": torch.stack(self._saturated).mean()})
         self.report.add_results(*self.episodes.policy_means())
         self._runner_log.update(self.report.scalars)
         return losses
 
     def _begin_rollout(self) -> None:
+        self._saturated.clear()
         for tag in self.report.scalars:  # An environment may reuse its log dict.
             self._runner_log.pop(tag, None)
         if hasattr(self.env, "episode_length_buf"):  # Between rollouts, a runner may cut episodes or reset them.
@@ -412,6 +420,7 @@ class Episodes:
         self._policy_ids = policy_ids
         self._num_policies = num_policies
         self._running_return = torch.zeros(len(policy_ids), device=policy_ids.device)
+        self._running_length = torch.zeros_like(self._running_return)
         self._is_whole = torch.ones_like(policy_ids, dtype=torch.bool)
         self.last: dict[str, torch.Tensor] = {}
         """Each result's value in every environment's last whole episode, or NaN. Shape ``[N]``."""
@@ -419,17 +428,18 @@ class Episodes:
     def restart(self, which: torch.Tensor, is_whole: torch.Tensor) -> None:
         """Forget the running episodes in the mask ``which``. Those that take their place count only if ``is_whole``."""
         self._running_return = self._running_return.masked_fill(which, 0.0)
+        self._running_length = self._running_length.masked_fill(which, 0.0)
         self._is_whole = torch.where(which, is_whole, self._is_whole)
 
     def record(
         self, rewards: torch.Tensor, dones: torch.Tensor, extras: dict[str, Any]
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """Count one step. Return where a whole episode ended, and its fitness: ``extras["fitness"]`` or its return."""
-        returns = self._running_return + task_rewards(rewards, extras)
+        returns, lengths = self._running_return + task_rewards(rewards, extras), self._running_length + 1
         finished = dones & self._is_whole & extras.get("is_scored", True)
-        for name, values in {"return": returns, **extras.get("episode_metrics", {})}.items():
+        for name, values in {"return": returns, LENGTH: lengths, **extras.get("episode_metrics", {})}.items():
             self.last[name] = torch.where(finished, values.to(returns).view(-1), self.last.get(name, torch.nan))
-        self._running_return = returns.masked_fill(dones, 0.0)
+        self._running_return, self._running_length = returns.masked_fill(dones, 0.0), lengths.masked_fill(dones, 0.0)
         self._is_whole = self._is_whole | dones
         return finished, extras.get("fitness", returns).to(returns).view(-1)
 

@@ -14,6 +14,7 @@ from isaaclab_sapg.core.distributed import averaged
 
 LEADER = 0
 """The policy that is deployed."""
+LENGTH = "episode_length"
 
 
 @dataclass
@@ -22,6 +23,8 @@ class Report:
     """By tag. Their number does not depend on the number of policies."""
     per_policy: dict[str, list[float]] = field(default_factory=dict)
     """Each policy's return and task metrics. NaN until it has finished an episode."""
+    details: dict[str, list[float]] = field(default_factory=dict)
+    """Each policy's episode length and action noise."""
     leader_coverage: float = 0.0
     """The share of the leader's environments that have finished one."""
     kl_matrix: torch.Tensor | None = None
@@ -38,6 +41,8 @@ class Report:
         """Take each policy's episode results, and summarise them as the leader's and the followers' range."""
         self.leader_coverage = self.scalars["Ensemble/coverage"] = leader_coverage
         self.per_policy = {name: means.tolist() for name, means in per_policy.items()}
+        if LENGTH in self.per_policy:
+            self.details[LENGTH] = self.per_policy.pop(LENGTH)
         for name, means in self.per_policy.items():
             if not math.isnan(means[LEADER]):
                 self.scalars[f"Ensemble/leader_{name}"] = means[LEADER]

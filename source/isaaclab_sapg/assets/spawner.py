@@ -1,4 +1,4 @@
-"""Puts a built-in robot on the stage."""
+"""Puts a built-in robot, or a user's, on the stage."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from isaaclab.sim import spawn_from_usd
 from isaaclab.utils import replace
 from pxr import Usd
 
-from .spawner_cfg import BuiltInRobotCfg
+from .robot_files import robot_usd
+from .spawner_cfg import BuiltInRobotCfg, RobotFileCfg
 from .usd import cached_usd
 
 
@@ -18,3 +19,9 @@ def spawn_robot(prim_path: str, cfg: BuiltInRobotCfg, *args: Any, **kwargs: Any)
     if not cfg.usd_path:
         cfg = replace(cfg, usd_path=str(cached_usd(resolve_name(f"{__package__}.{cfg.description}"))))
     return spawn_from_usd(prim_path, cfg, *args, **kwargs)
+
+
+def spawn_robot_file(prim_path: str, cfg: RobotFileCfg, *args: Any, **kwargs: Any) -> Usd.Prim:
+    return spawn_from_usd(
+        prim_path, replace(cfg, usd_path=str(robot_usd(cfg.usd_path, cfg.fixed_base))), *args, **kwargs
+    )

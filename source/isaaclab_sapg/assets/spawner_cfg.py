@@ -1,4 +1,4 @@
-"""Spawner config for the built-in robots."""
+"""Spawner configs for the built-in robots and the user's."""
 
 from __future__ import annotations
 
@@ -24,3 +24,15 @@ class BuiltInRobotCfg(UsdFileCfg):
     def validate_config(self) -> None:
         if self.usd_path and "://" not in self.usd_path and not Path(self.usd_path).is_file():
             raise ValueError(f"The robot's usd_path, {self.usd_path}, does not exist. Unset it for the built-in model.")
+
+
+@configclass
+class RobotFileCfg(UsdFileCfg):
+    """Spawns a user's robot. Its file is converted when the scene is built."""
+
+    func: str = "isaaclab_sapg.assets.spawner:spawn_robot_file"
+
+    usd_path: str = MISSING  # type: ignore[assignment]
+    """A URDF, MJCF or USD file."""
+
+    fixed_base: bool = True

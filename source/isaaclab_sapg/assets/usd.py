@@ -2,38 +2,28 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
-import tempfile
 from math import degrees
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pxr import Gf, Sdf, Usd, UsdGeom, UsdPhysics
 from scipy.spatial.transform import Rotation
 
+from isaaclab_sapg.runs.folder import write_atomically
+
+from .cache import cached
 from .description import Box, Capsule, Joint, Link, Robot, Shape, align
 from .kinematics import Pose, link_poses
 
 
 def cached_usd(robot: Robot) -> Path:
-    """Return the path of the robot's USD file, written on first use.
-
-    The name is a hash of the content, and the file appears in one step, so processes can share the cache.
-    """
+    """Return the path of the robot's USD file, written on first use."""
     stage = _build_stage(robot)
-    text = stage.GetRootLayer().ExportToString()
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "isaaclab_sapg" / "robots"
-    path = folder / f"{robot.name}-{hashlib.sha256(text.encode()).hexdigest()[:16]}.usda"
-    if path.is_file() and path.read_text() == text:
-        return path
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as partial:
-            partial.write(text)
-        os.replace(partial.name, path)
-    except OSError as error:
-        raise OSError(f"Cannot write the robot cache {folder}. Set XDG_CACHE_HOME to a writable folder.") from error
+    content = stage.GetRootLayer().ExportToString().encode()
+    path = cached("robots", f"{robot.name}.usda", content, lambda partial: partial.write_bytes(content))
+    if path.read_bytes() != content:  # It has been damaged or edited.
+        write_atomically(path, content)
     return path
 
 
@@ -64,14 +54,18 @@ def _write_link(stage: Usd.Stage, path: Sdf.Path, link: Link, pose: Pose) -> Non
     body = UsdGeom.Xform.Define(stage, path)
     _place(body, pose)
     UsdPhysics.RigidBodyAPI.Apply(body.GetPrim())
-    moments, axes = np.linalg.eigh(link.inertia)
-    mass = UsdPhysics.MassAPI.Apply(body.GetPrim())
-    mass.CreateMassAttr(link.mass)
-    mass.CreateCenterOfMassAttr(Gf.Vec3f(*link.com))
-    mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*moments))
-    mass.CreatePrincipalAxesAttr(_quaternion(Rotation.from_matrix(axes * np.sign(np.linalg.det(axes)))))
+    write_mass(body.GetPrim(), link.mass, link.com, link.inertia)
     for index, shape in enumerate(link.shapes):
         _write_shape(stage, path.AppendChild(f"shape_{index}"), shape)
+
+
+def write_mass(body: Usd.Prim, total: float, center: Any, inertia: np.ndarray) -> None:
+    moments, axes = np.linalg.eigh(inertia)
+    mass = UsdPhysics.MassAPI.Apply(body)
+    mass.CreateMassAttr(float(total))
+    mass.CreateCenterOfMassAttr(Gf.Vec3f(*center))
+    mass.CreateDiagonalInertiaAttr(Gf.Vec3f(*moments))
+    mass.CreatePrincipalAxesAttr(_quaternion(Rotation.from_matrix(axes * np.sign(np.linalg.det(axes)))))
 
 
 def _write_shape(stage: Usd.Stage, path: Sdf.Path, shape: Shape) -> None:

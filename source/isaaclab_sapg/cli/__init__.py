@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 import warnings
@@ -13,6 +14,7 @@ from isaaclab_sapg.core.versions import VERSION, VersionError, check_rsl_rl
 from .pipes import stopping_at_a_closed_pipe
 
 COMMANDS = {
+    "new": "Write a package with a first task for your robot.",
     "train": "Train a policy on a task.",
     "play": "Run, film and export a trained policy.",
     "evaluate": "Score trained policies on whole episodes.",
@@ -23,7 +25,18 @@ COMMANDS = {
 
 _LEFT_OUT_OF_A_LIGHT_INSTALL = (
     *("imageio", "jinja2", "matplotlib", "pydantic", "scipy", "yaml"),
-    *("gymnasium", "hydra", "isaaclab", "isaaclab_rl", "isaaclab_tasks", "omegaconf", "warp"),
+    *(
+        "gymnasium",
+        "hydra",
+        "isaaclab",
+        "isaaclab_rl",
+        "isaaclab_tasks",
+        "mujoco",
+        "newton",
+        "omegaconf",
+        "pxr",
+        "warp",
+    ),
 )
 _INSTALLS = (
     "Without Isaac Lab, run: pip install gymnasium imageio[ffmpeg] jinja2 matplotlib pydantic pyyaml scipy."
@@ -36,9 +49,23 @@ _USAGE = "usage: sapg [--version] COMMAND [--help] ...\n\n" + "\n".join(
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command in ``argv[0]``, and return the process's exit status."""
+    if "_ARGCOMPLETE" in os.environ:
+        _complete()
     command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     with stopping_at_a_closed_pipe():
         return _run(command, arguments)
+
+
+def _complete() -> None:
+    """Answer the shell's request for completions, and exit."""
+    import argcomplete
+
+    parser = argparse.ArgumentParser("sapg")
+    parser.add_argument("--version", action="store_true")
+    commands = parser.add_subparsers()
+    for name in COMMANDS:
+        commands.add_parser(name, parents=[import_module(f"{__name__}.{name}").make_parser()], add_help=False)
+    argcomplete.autocomplete(parser)
 
 
 def _run(command: str, arguments: list[str]) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from isaaclab_sapg.core.schema import Count, as_type
 from isaaclab_sapg.core.validation import InputError, suggest
@@ -57,9 +57,25 @@ def counts(text: str) -> list[int]:
     return [count(name) for name in names(text)]
 
 
+def environment(text: str) -> int | str:
+    if text not in ("best", "worst") and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be an environment's number, best or worst, not '{text}'")
+    return int(text) if text.isdecimal() else text
+
+
+def _task_names(**_: Any) -> list[str]:
+    """Return this package's tasks and Gymnasium's. Loading all of Isaac Lab's would take seconds."""
+    import gymnasium
+
+    import isaaclab_sapg.tasks  # noqa: F401
+
+    return list(gymnasium.registry)
+
+
 def add_simulation_flags(parser: Parser) -> None:
     """Add the flags for the task, the device, the viewers and the video."""
-    parser.add_argument("--task", help="Such as Isaac-SAPG-Reorient, Pendulum-v1 or Toy-Trap.")
+    task: Any = parser.add_argument("--task", help="Such as Isaac-SAPG-Reorient, Pendulum-v1 or Toy-Trap.")
+    task.completer = _task_names
     parser.add_argument("--num_envs", type=count, help="Number of environments.")
     parser.add_argument("--ignore_memory", action="store_true", help="Start although the run seems too large to fit.")
     parser.add_argument("--seed", type=int, help="Random seed. -1 picks one.")
@@ -67,5 +83,6 @@ def add_simulation_flags(parser: Parser) -> None:
     parser.add_argument("--visualizer", "--viz", help="Isaac Lab viewers to open, such as newton_gl or viser.")
     parser.add_argument("--deterministic", action="store_true", help="Ask the GPU for reproducible results.")
     parser.add_argument("--external_callback", help="module.function to call first, to register your tasks.")
-    parser.add_argument("--video", action="store_true", help="Film environment 0. Needs no display or GPU.")
+    parser.add_argument("--video", action="store_true", help="Film one environment. Needs no display or GPU.")
+    parser.add_argument("--env_id", type=environment, help="Which to film (0). evaluate also takes best and worst.")
     parser.add_argument("--video_length", type=count, help="Control steps per clip (300).")

@@ -29,7 +29,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     part = argv[0] if argv and argv[0].isalpha() else None
     if part is not None:
         check_choice("The benchmark", part, _PARTS)
-    args = _parser().parse(argv[1:] if part else argv)
+    args = make_parser().parse(argv[1:] if part else argv)
     has_simulator = find_spec("isaaclab") is not None
     if part in ("physics", "train") and not has_simulator:
         raise InputError(f"The {part} benchmark needs Isaac Lab. Run it through ./isaaclab.sh.")
@@ -41,7 +41,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     return args
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser(
         "benchmark",
         "Time the learner beside stock rsl_rl PPO, and a task on each physics backend. With 'train', time the whole"

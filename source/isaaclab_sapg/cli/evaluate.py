@@ -30,7 +30,7 @@ _MAX_EPISODES = 10**7
 """Of all environments and policies together. The JSON file lists every one."""
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
+def make_parser() -> Parser:
     parser = Parser("evaluate", "Score trained policies on a fixed number of whole episodes in every environment.")
     parser.add_argument("--checkpoint", default="latest", help="A file, a run, a folder of runs, pretrained or latest.")
     parser.add_argument("--policy_id", default="0", help="One policy, several such as 0,2,5, or all (0, the leader).")
@@ -41,7 +41,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--tolerance", type=float, help="The Kuka tasks' success tolerance [m]. By default the run's.")
     parser.add_argument("--output", type=Path, help="The JSON file. By default in the run's evaluations/.")
     add_simulation_flags(parser)
-    args = parser.parse(argv)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    args = make_parser().parse(argv)
     if args.tolerance is not None:
         check_range("--tolerance", args.tolerance, above=0)
     if args.output is not None and args.output.suffix != ".json":
@@ -130,22 +134,49 @@ def _evaluate(env: Any, job: Job, args: argparse.Namespace, first_stage: Any) ->
     record |= {"stochastic": args.stochastic, "tolerance": None, "policies": {}}
     runner, task, clips = trained.runner(env, experiment), env.unwrapped, {}
     saved = trained.checkpoint["curriculum"] if trained.restores_curriculum else None
-    for policy_id in job.policy_ids:
+
+    def restarted(policy_id: int) -> Any:
+        """Reset the environments, and return the policy. Each meets the same first states, and the same pushes."""
         load_curriculum_state(env, first_stage if saved is None else saved)
         if _has_tolerance(env_cfg):
             record["tolerance"] = task.curriculum.fix(args.tolerance)
-        env.seed(env_cfg.seed)  # Every policy meets the same first states, and the same pushes.
+        env.seed(env_cfg.seed)
         task.common_step_counter = 0
         env.reset()
-        policy = runner.get_inference_policy(env.device, policy_id)
+        return runner.get_inference_policy(env.device, policy_id)
+
+    for policy_id in job.policy_ids:
+        if args.env_id in ("best", "worst"):
+            first = score_episodes(env, restarted(policy_id), 1, args.stochastic)
+            ranking = sorted(
+                range(env.num_envs),
+                key=lambda index: (first.get(metric, first["return"])[index], first["return"][index]),
+            )
+            experiment.filmed_env = ranking[-1 if args.env_id == "best" else 0]
+            logger.info(
+                f"Environment {experiment.filmed_env} has the {args.env_id} first episode. Running again to film it."
+            )
+        policy = restarted(policy_id)
         label = f"policy {policy_id}" + " (leader)" * (policy_id == 0)
         clips[label] = clip = output.with_name(f"{output.stem}_policy_{policy_id}.mp4")
         with filming(experiment.camera(env), task.step_dt, clip, video) if video else nullcontext() as after_step:
-            episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step)
+            episodes = score_episodes(env, policy, args.episodes, args.stochastic, after_step, details=True)
+        details = {name: episodes.pop(name).mean().item() for name in list(episodes) if name.startswith("Episode_")}
+        record.setdefault("details", {})[str(policy_id)] = details
         record["policies"][str(policy_id)] = results = {name: summarize(table) for name, table in episodes.items()}
         with explaining_write_errors(output.parent):  # After each, so that Ctrl-C keeps those that are done.
             write_atomically(output, json.dumps(record, indent=1, allow_nan=False).encode())
         print(f"{label:<18}" + "  ".join(_describe(name, results[name]) for name in sorted(results, key=metric.__ne__)))
+        for title, prefix, style in (
+            ("reward terms", "Episode_Reward/", ".3g"),
+            ("endings", "Episode_Termination/", ".0%"),
+        ):
+            if parts := [
+                f"{name.removeprefix(prefix)} {x:{style}}"
+                for name, x in details.items()
+                if name.startswith(prefix) and x
+            ]:
+                print(f"  {title:<16}{'  '.join(parts)}")
     if video and len(clips) > 1:
         side_by_side(clips, output.with_suffix(".mp4"))
     at = f" at a tolerance of {record['tolerance']:.3g} m" if _has_tolerance(env_cfg) else ""

@@ -15,7 +15,7 @@ from isaaclab_sapg.training.trained_run import TrainedRun, require_writable
 from .arguments import Parser, add_simulation_flags, count
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
+def make_parser() -> Parser:
     parser = Parser(
         "play", "Run one trained policy with its mean actions, and export it for TorchScript, ONNX and rsl_rl."
     )
@@ -27,7 +27,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--real-time", action="store_true", help="Run no faster than real time.")
     parser.add_argument("--train_env_cfg", action="store_true", help="Skip the task's play_mode() settings.")
     add_simulation_flags(parser)
-    args = parser.parse(argv)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    args = make_parser().parse(argv)
     if args.video and args.num_steps is not None:
         raise InputError("--video ends with the clip. Use --video_length in place of --num_steps.")
     return args
@@ -37,7 +41,8 @@ def run(argv: list[str]) -> None:
     args = parse(argv)
     trained = TrainedRun.open(args)
     trained.check_policy_id(args.policy_id)
-    experiment = trained.experiment(args, not args.train_env_cfg, max_envs=1 if args.video else None)
+    filmed = args.env_id if isinstance(args.env_id, int) else 0
+    experiment = trained.experiment(args, not args.train_env_cfg, max_envs=filmed + 1 if args.video else None)
 
     from isaaclab_sapg.config.memory import check_memory
 
@@ -45,7 +50,7 @@ def run(argv: list[str]) -> None:
     suffix = f"_{args.policy_id}" if args.policy_id else ""
     video = None
     if args.video:
-        name = f"clip_{path.stem}" + (f"_policy{suffix}" if suffix else "")
+        name = f"clip_{path.stem}" + (f"_policy{suffix}" if suffix else "") + (f"_env_{filmed}" if filmed else "")
         video = experiment.video_cfg(video_length=args.video_length, video_interval=0)
         video.output_dir, video.output_filename_prefix = str(path.parent / "videos" / "play"), name
     if not args.ignore_memory:

@@ -21,7 +21,7 @@ def inches(text: str) -> tuple[float, float]:
     return width, height
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
+def make_parser() -> Parser:
     parser = Parser("report", "Compare runs on one page. Needs no simulator.", "FOLDER ... [options]")
     parser.add_argument("folders", type=Path, nargs="+", help="Run folders, or folders with runs anywhere below.")
     parser.add_argument("--output", type=Path, default=Path("report.html"), help="The page (report.html).")
@@ -35,7 +35,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--label", nargs=2, action="append", default=[], metavar=("OLD", "NEW"), help="Rename a group, task or axis."
     )
-    args = parser.parse(argv)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    args = make_parser().parse(argv)
     check_range("--smooth", args.smooth, least=0, most=1)
     if args.overrides:
         raise InputError(f"Unexpected argument '{args.overrides[0]}'. Name all folders together.")
@@ -49,6 +53,7 @@ def run(argv: list[str]) -> None:
 
     # These imports take seconds, which --help and a mistyped flag should not wait for.
     from isaaclab_sapg.experiments.report.comparison import compare
+    from isaaclab_sapg.experiments.report.effects import effects
     from isaaclab_sapg.experiments.report.evaluations import use_evaluations
     from isaaclab_sapg.experiments.report.figures import labels_of
     from isaaclab_sapg.experiments.report.findings import findings
@@ -87,7 +92,7 @@ def run(argv: list[str]) -> None:
         if run.damage or not run.is_finished or run.notes:
             logger.warning(f"{run.name} is {run.status}.")
     for comparison in comparisons:
-        for note in comparison.notes:
+        for note in (*comparison.notes, *effects(comparison)):
             logger.info(f"{comparison.task}: {note}")
         for group in comparison.groups:
             for sentence in findings(group):

@@ -26,7 +26,7 @@ _SUBMIT_SCRIPT = Path(__file__).resolve().parents[3] / "docker" / "cluster" / "s
 """Where a clone has it. An installed package has none."""
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
+def make_parser() -> Parser:
     parser = Parser(
         "sweep", "Run the runs of an experiment file that have not finished.", "FILE [options] [KEY=VALUE ...]"
     )
@@ -37,7 +37,11 @@ def parse(argv: list[str]) -> argparse.Namespace:
     where.add_argument("--slurm", action="store_true", help="Submit the runs as a Slurm array.")
     parser.add_argument("--submit_script", type=Path, help="For --slurm: a clone's submit.sh.")
     parser.add_argument("--dry_run", action="store_true", help="Check and list the runs, and start none.")
-    args = parser.parse(argv)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    args = make_parser().parse(argv)
     if args.submit_script and not args.slurm:
         raise InputError("--submit_script has no effect without --slurm. Add --slurm.")
     args.submit_script = args.submit_script or _SUBMIT_SCRIPT

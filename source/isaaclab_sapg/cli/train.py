@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from pathlib import Path
+from typing import Any
 
 from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, DISTILLATION, agent_key, algorithm_names, get_algorithm
 from isaaclab_sapg.core.validation import InputError
@@ -15,13 +16,14 @@ from isaaclab_sapg.training import signals
 from .arguments import Parser, add_simulation_flags, count
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
+def make_parser() -> Parser:
     parser = Parser(
         "train", "Train a policy on an Isaac Lab task with an rsl_rl config, a Gymnasium environment or a toy task."
     )
     add_simulation_flags(parser)
     parser.add_argument("--video_interval", type=count, help="Control steps from one clip's start to the next (10000).")
-    parser.add_argument("--algo", help=f"{', '.join(algorithm_names())}. By default {DEFAULT_ALGORITHM}.")
+    algo: Any = parser.add_argument("--algo", help=f"{', '.join(algorithm_names())}. By default {DEFAULT_ALGORITHM}.")
+    algo.completer = lambda **_: algorithm_names()
     parser.add_argument("--agent", help="The task's rsl_rl config to start from, by its registry key.")
     budget = parser.add_mutually_exclusive_group()
     budget.add_argument("--max_iterations", type=count, help="The run's whole budget in iterations.")
@@ -37,9 +39,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--console", choices=("line", "table"), help="A line an iteration, or rsl_rl's table too.")
     parser.add_argument("--log_project_name", help="The W&B or Neptune project.")
     parser.add_argument("--print_config", action="store_true", help="Print the run's settings as YAML, and exit.")
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
     if stale := {word.partition("=")[0] for word in argv} & {"--resume", "--load_run", "--load_checkpoint"}:
         raise InputError(f"There is no flag {min(stale)}. {RESUMING}")
-    args = parser.parse(argv)
+    args = make_parser().parse(argv)
     if args.task is None and args.teacher is None:
         raise InputError("Name a task, such as --task Isaac-SAPG-Reorient.")
     if args.distributed and "WORLD_SIZE" not in os.environ:
@@ -52,15 +58,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     args.algo = DISTILLATION if args.teacher is not None else args.algo or implied
     if args.algo and not args.external_callback:  # That function may register an algorithm too.
         get_algorithm(args.algo, "--algo")
-    where = (
-        "run_dir",
-        "device",
-        "distributed",
-        "ignore_memory",
-        "console",
-        "print_config",
-        *([] if args.teacher else ["teacher"]),
-    )
+    where = ["run_dir", "device", "distributed", "ignore_memory", "console", "print_config", "env_id"]
+    where += [] if args.teacher else ["teacher"]
     args.request = {key: value for key, value in vars(args).items() if key not in where}
     return args
 

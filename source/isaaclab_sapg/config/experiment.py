@@ -36,6 +36,7 @@ class Experiment(ABC):
     train_cfg: dict[str, Any]
     notice: str | None = None
     """A line for the user about a choice made for them."""
+    filmed_env: int = 0
 
     @property
     def algo(self) -> str:
@@ -97,7 +98,7 @@ class Experiment(ABC):
 
     @abstractmethod
     def camera(self, env: Any) -> Callable[[], Any]:
-        """Return a function that draws environment 0 as RGB bytes ``[H, W, 3]``."""
+        """Return a function that draws the filmed environment as RGB bytes ``[H, W, 3]``."""
 
     @abstractmethod
     def _video_defaults(self) -> Any:

@@ -44,9 +44,14 @@ def apply_simulation_flags(experiment: Experiment, args: argparse.Namespace) -> 
     seed = random.randint(0, 10_000) if seed == -1 else seed
     check_range("The seed", seed, least=0, most=2**32 - 1)
     env_cfg.seed = train_cfg["seed"] = seed
-    for flag in ("video_length", "video_interval"):
+    for flag in ("video_length", "video_interval", "env_id"):
         if getattr(args, flag, None) is not None and not args.video:
             raise InputError(f"--{flag} has no effect without --video. Add --video.")
+    if isinstance(env_id := getattr(args, "env_id", None), int):
+        check_range("--env_id", env_id, most=env_cfg.scene.num_envs - 1)
+        experiment.filmed_env = env_id
+    elif env_id and "episodes" not in args:
+        raise InputError(f"--env_id {env_id} is for evaluate, which scores the episodes first. Pass a number here.")
 
 
 def apply_training_flags(experiment: Experiment, args: argparse.Namespace, world_size: int) -> None:

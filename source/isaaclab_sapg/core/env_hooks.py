@@ -117,10 +117,19 @@ def terminations(env: Any, dones: torch.Tensor, extras: Mapping[str, Any]) -> to
     return dones & ~timed_out
 
 
-def reward_terms(env: Any) -> dict[str, torch.Tensor]:
-    """Return the last step's reward by term, each ``[N]`` and as the learner gets it, if the task tells."""
+def reward_terms(env: Any, shaped: bool = True) -> dict[str, torch.Tensor]:
+    """Return the last step's reward by term, each ``[N]``, if the task tells. The learner gets them ``shaped``."""
     task = task_of(env)
     if (manager := getattr(task, "reward_manager", None)) is not None:
         return dict(zip(manager.active_terms, (manager._step_reward * task.step_dt).unbind(1), strict=True))
-    scales = getattr(getattr(getattr(task, "cfg", None), "shaping", None), "scales", {})
+    scales = getattr(getattr(getattr(task, "cfg", None), "shaping", None), "scales", {}) if shaped else {}
     return {name: scales.get(name, 1.0) * term for name, term in getattr(task, "reward_terms", {}).items()}
+
+
+def endings(env: Any, dones: torch.Tensor, extras: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    """Return the reasons for which episodes have ended in the last step, each ``[N]``."""
+    task = task_of(env)
+    if (manager := getattr(task, "termination_manager", None)) is not None:
+        return {name: manager.get_term(name) & dones for name in manager.active_terms}
+    terminated = terminations(env, dones, extras)
+    return getattr(task, "endings", None) or {"terminated": terminated, "time_out": dones & ~terminated}

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 import warp as wp
+from isaaclab.utils import replace
 from isaaclab.utils.math import quat_apply
 from isaaclab_newton.physics import NewtonMJWarpManager
 from mujoco import mjtGeom
 from mujoco_warp import OverflowType
 from mujoco_warp._src import collision_gjk
-from newton import Model, ModelFlags
+from newton import Model, ModelFlags, ShapeFlags
 from newton.solvers import SolverMuJoCo
+
+from .meshes import assign_meshes, compiling_every_mesh
 
 if TYPE_CHECKING:
     from isaaclab.assets import RigidObject
@@ -35,7 +38,16 @@ With MuJoCo Warp's own 0.0016, a box steps over that range between two time step
 
 
 class PatchedMuJoCoSolver(SolverMuJoCo):
-    """Mends two silent faults in how Newton 1.6 hands shapes to MuJoCo."""
+    """Mends three silent faults in how Newton 1.6 hands shapes to MuJoCo."""
+
+    def _convert_to_mjc(self, model: Model, *args: Any, **kwargs: Any) -> Any:
+        """Newton gives every world the first one's meshes."""
+        with compiling_every_mesh(model) as names:
+            result = super()._convert_to_mjc(model, *args, **kwargs)
+        if names:
+            assign_meshes(self, names)
+            self._update_geom_properties()
+        return result
 
     def _update_geom_properties(self) -> None:
         super()._update_geom_properties()
@@ -84,6 +96,8 @@ class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
     def _create_solver(cls, model: Model, solver_cfg: CheckedMJWarpSolverCfg) -> SolverMuJoCo:
         # Kernels take these constants in when they are first built, so the change holds for the whole process.
         collision_gjk.FACE_TOL, collision_gjk.EDGE_TOL = math.cos(_FLAT), math.sin(_FLAT)
+        if solver_cfg.nconmax is None:
+            solver_cfg = _with_buffers_for(model, solver_cfg)
         solver = cls.solver_class(model, **cls._filter_solver_kwargs(SolverMuJoCo, solver_cfg))
         solver.mjw_model.opt.warn_overflow = False
         # Newton does not pass this on. It sizes scratch space that each step allocates.
@@ -122,3 +136,10 @@ class NewtonCheckedMJWarpManager(NewtonMJWarpManager):
         data = cls._solver.mjw_data
         contacts = max(data.nacon.numpy()[0], data.ncollision.numpy()[0])
         return {"contacts": float(contacts / data.naconmax), "constraints": float(data.nefc.numpy().max() / data.njmax)}
+
+
+def _with_buffers_for(model: Model, cfg: CheckedMJWarpSolverCfg) -> CheckedMJWarpSolverCfg:
+    """Make room for every shape to lie on a face. Newton would count the contacts of the first pose, which has few."""
+    shapes = np.count_nonzero(model.shape_flags.numpy() & ShapeFlags.COLLIDE_SHAPES) // model.world_count
+    contacts, dofs = int(np.clip(4 * shapes, 32, 256)), model.joint_dof_count // model.world_count
+    return replace(cfg, nconmax=contacts, njmax=cfg.njmax or 4 * contacts + 2 * dofs)

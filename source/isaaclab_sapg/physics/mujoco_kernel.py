@@ -35,6 +35,9 @@ class Native(NamedTuple):
     broad_phase: BroadPhase
     qpos: np.ndarray
     qvel: np.ndarray
+    geom_dataid: np.ndarray
+    meshes: np.ndarray
+    """``[N or 1, geoms]``: each world's ``geom_dataid``."""
     time: np.ndarray
     warnings: np.ndarray
     ncon: np.ndarray
@@ -159,6 +162,8 @@ def step_worlds(
     qvel_before = np.empty_like(native.qvel)
     for world in range(start, stop):
         _load(parameters, world)
+        if len(native.meshes) > 1:
+            _copy(native.meshes[world], native.geom_dataid)
         is_sound = _load(inputs, world)
         if native.replaces_gravity:
             pipeline.replace_gravity(native.bodies)

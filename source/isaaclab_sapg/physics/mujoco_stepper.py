@@ -37,7 +37,7 @@ _MIN_WORLDS_PER_THREAD = 8
 class _Worker:
     """One thread's native model and data, and the worlds that it steps."""
 
-    def __init__(self, template: mujoco.MjModel, start: int, stop: int) -> None:
+    def __init__(self, template: mujoco.MjModel, meshes: np.ndarray, start: int, stop: int) -> None:
         self.worlds = start, stop
         self.model = model = copy.copy(template)
         # These shortcuts were derived from the first world's frames and sizes when the model was compiled.
@@ -64,6 +64,8 @@ class _Worker:
             broad_phase(model, self.data),
             self.data.qpos,
             self.data.qvel,
+            model.geom_dataid,
+            meshes,
             data["time"],
             data["warning"]["number"][0],
             *(data[name] for name in ("ncon", "nefc", "contact", "efc_force")),
@@ -84,7 +86,7 @@ class NativeStepper:
         self._model, self._data = model, data
         self.num_threads = num_threads = max(1, min(num_threads, data.nworld // _MIN_WORLDS_PER_THREAD))
         bounds = np.linspace(0, data.nworld, num_threads + 1).astype(int).tolist()
-        self._workers = [_Worker(template, start, stop) for start, stop in pairwise(bounds)]
+        self._workers = [_Worker(template, model.geom_dataid.numpy(), start, stop) for start, stop in pairwise(bounds)]
         self._pool = ThreadPoolExecutor(num_threads, "mujoco_cpu")
         self._timestep = model.opt.timestep.numpy()
         self._extras: tuple[bool, bool] | None = None

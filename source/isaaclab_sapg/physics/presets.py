@@ -17,7 +17,12 @@ from .mujoco_cpu_cfg import on_native_mujoco
 
 
 def physics_presets(
-    nconmax: int, njmax: int, nccdmax: int = 8, num_substeps: int = 1, mu: float = 1.0, **solver_settings: Any
+    nconmax: int | None,
+    njmax: int | None,
+    nccdmax: int | None = 8,
+    num_substeps: int = 1,
+    mu: float = 1.0,
+    **solver_settings: Any,
 ) -> Any:
     """Return the value for ``sim.physics``. The arguments are for MuJoCo.
 

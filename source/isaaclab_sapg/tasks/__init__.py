@@ -12,18 +12,25 @@ from . import anymal, franka, humanoid, in_hand, kuka, parkour
 from .common.registration import register_task
 
 if TYPE_CHECKING:
+    from isaaclab_sapg.video.markers import ball
+
     from .common.agents import CPU, PAPER, Agents
     from .common.env import TaskEnv
     from .common.env_cfg import TaskEnvCfg
-    from .common.helpers import floored
+    from .common.helpers import floored, place, set_joints
+    from .common.presets import sized
+    from .common.scene_cfg import GROUND_CFG, robot_from_file, simulation
     from .common.shaping import ShapingCfg
     from .common.start_bank_cfg import StartBankCfg
     from .common.terms import Action, Term
 
 __all__ = ["CPU", "PAPER", "Action", "Agents", "ShapingCfg", "StartBankCfg", "TaskEnv", "TaskEnvCfg", "Term"]
 __all__ += ["anymal", "floored", "franka", "humanoid", "in_hand", "kuka", "parkour", "register_task"]
+__all__ += ["GROUND_CFG", "ball", "place", "robot_from_file", "set_joints", "simulation", "sized"]
 
 _MODULES = {
+    **dict.fromkeys(("GROUND_CFG", "robot_from_file", "simulation"), "scene_cfg"),
+    "sized": "presets",
     "Action": "terms",
     "Agents": "agents",
     "CPU": "agents",
@@ -33,11 +40,13 @@ _MODULES = {
     "TaskEnv": "env",
     "TaskEnvCfg": "env_cfg",
     "Term": "terms",
-    "floored": "helpers",
+    **dict.fromkeys(("floored", "place", "set_joints"), "helpers"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ball":
+        return import_module("isaaclab_sapg.video.markers").ball
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".common.{_MODULES[name]}", __name__), name)

@@ -224,7 +224,7 @@ class EnsembleLogger(Logger):
     def _write_details(self, report: Report, it: int) -> None:
         num_policies = self._alg.num_policies
         if num_policies > 1 and it % math.ceil(num_policies / _POLICIES_PER_ITERATION) == 0:
-            for name, means in report.per_policy.items():
+            for name, means in (report.per_policy | report.details).items():
                 for policy_id, mean in enumerate(means):
                     if not math.isnan(mean):
                         self.writer.add_scalar(f"Policies_{name}/{policy_id:03d}", mean, it)

@@ -13,10 +13,10 @@ MIRROR_RECORDER_CFG = VideoRecorderCfg(source=MIRROR_SOURCE, video_length=300, v
 
 @configclass
 class VideoCameraCfg:
-    """The camera that films environment 0."""
+    """The camera that films one environment."""
 
-    eye: tuple[float, float, float] = (2.0, -2.0, 1.5)
-    """Position [m], from the environment's origin or from the followed asset."""
+    eye: tuple[float, float, float] | None = None
+    """Position [m], from the environment's origin or from the followed asset. By default it frames all bodies."""
 
     lookat: tuple[float, float, float] = (0.0, 0.0, 0.5)
     """The point in the middle of the picture [m], in the same frame."""
@@ -24,14 +24,20 @@ class VideoCameraCfg:
     follow: str | None = None
     """Name of a scene asset that the camera moves with."""
 
-    floor_grid: bool = False
-    """Whether to draw 1 m squares at z = 0, which show how fast a followed asset moves."""
+    floor_grid: bool = True
+    """Whether a flat floor has 1 m squares, which show how fast a followed asset moves."""
 
     fov: float = 40.0
     """Vertical field of view [deg]."""
 
-    resolution: tuple[int, int] = (640, 480)
+    resolution: tuple[int, int] = (1280, 720)
     """Width and height [px]."""
+
+    caption: bool = True
+    """Whether a corner shows the episode's step, return and successes."""
+
+    meshes: bool = True
+    """Whether the built-in robots look like the real ones, where the ``meshes`` extra is installed and has them."""
 
     def validate_config(self) -> None:
         if any(pixels < 2 or pixels % 2 for pixels in self.resolution):

@@ -1,10 +1,11 @@
-"""Shapes that exist only in videos. An environment lists them in ``video_markers()``."""
+"""Shapes that exist only in videos. An environment lists them in ``video_markers(env_id)``."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
+from typing import Any, NamedTuple
 
 import torch
 from isaaclab.utils.math import quat_from_euler_xyz
@@ -16,12 +17,20 @@ _FACE_COLORS = ((0.95, 0.1, 0.1), (1.0, 0.85, 0.0), (0.9, 0.2, 0.9), (1.0, 1.0, 
 _ARROW = tuple(Capsule((0.3, 0, 0), end, 0.012, GOAL_COLOR) for end in ((-0.1, 0, 0), (0.2, 0.06, 0), (0.2, -0.06, 0)))
 
 
+class Surface(NamedTuple):
+    mesh: Any
+    """With ``vertices`` and ``faces``."""
+    color: Vec3
+
+
 @dataclass(frozen=True)
 class Marker:
-    shapes: tuple[Shape, ...]
+    shapes: tuple[Shape | Surface, ...]
     """Read once, for the first frame."""
     pose: torch.Tensor
     """Position [m] and quaternion (x, y, z, w) in the world. Shape ``[7]``."""
+    is_ghost: bool = False
+    """Whether it is half transparent."""
 
 
 def ball(position: torch.Tensor, radius: float) -> Marker:

@@ -15,19 +15,19 @@ from .mirror import Mirror
 
 
 class MirrorRecorder(VideoRecorder):
-    """Records environment 0. Between clips it only counts steps."""
+    """Records one environment. Between clips it only counts steps."""
 
-    def __init__(self, cfg: VideoRecorderCfg, env: Any, camera: VideoCameraCfg | None) -> None:
+    def __init__(self, cfg: VideoRecorderCfg, env: Any, camera: VideoCameraCfg | None, env_id: int = 0) -> None:
         super().__init__(cfg, env)
         self.clips: list[str] = []
         """The files written so far."""
-        self._camera = camera
+        self._camera, self._env_id = camera, env_id
         self._mirror: Mirror | None = None
 
     def _get_frame(self) -> np.ndarray:
         # Built on first use: markers and the automatic camera need an environment that has been reset.
         if self._mirror is None:
-            self._mirror = Mirror(self._env, self._camera)
+            self._mirror = Mirror(self._env, self._camera, self._env_id)
         return self._mirror.render()
 
     def _close_clip(self) -> None:

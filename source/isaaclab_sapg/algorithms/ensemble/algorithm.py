@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from rsl_rl.env import VecEnv
+from rsl_rl.modules import GaussianDistribution
 from rsl_rl.storage import RolloutStorage
 from rsl_rl.utils import resolve_obs_groups
 from tensordict import TensorDict
@@ -30,7 +31,7 @@ from .assignments import ASSIGNABLE, AssignableLearner, checked_setting
 from .cfg import EnsembleCfg, check_rollout_size, from_ppo, idle_ensemble_settings, with_models
 from .checkpoints import load_parts, load_stock, save_parts, save_stock
 from .cpo import Coupling, Discriminator
-from .diagnostics import Divergence, measure
+from .diagnostics import Divergence, explained_variance, measure, noise_by_policy
 from .epo import Evolution
 from .extension import Context, Extension
 from .extensions.imitation import Imitation
@@ -164,8 +165,11 @@ class Ensemble(AssignableLearner):
             terms = self.trainer.fit(self.minibatches)
         finally:
             self.trainer.release_rate()
+        scalars: dict[str, Any] = {f"Policy/{name}": terms.pop(name) for name in ("clip_fraction", "gradient_norm")}
         self.check_finite([*terms.values(), *self.network.state_dict().values()])
-        scalars: dict[str, Any] = dict(self._divergence.scalars)
+        scalars |= self._divergence.scalars | {"Policy/explained_variance": explained_variance(self.rows)}
+        if self.num_policies > 1 and isinstance(self.distributions[0], GaussianDistribution):
+            self.report.details["noise"] = noise_by_policy(self._rollout, self.num_policies).tolist()
         with torch.no_grad():
             for extension in self.extensions.values():
                 extension.after_update(self._rollout, self.iteration)

@@ -11,7 +11,7 @@ from isaaclab_sapg.algorithms.report import LEADER
 
 from .models.actor_critic import ActorCritic, Params
 from .sapg import log_ratios
-from .storage import ACTOR, Rollout
+from .storage import ACTOR, OWN, Rollout, Rows
 
 _KL_WINDOWS = 8
 
@@ -75,3 +75,18 @@ def measure_kl(rollout: Rollout, network: ActorCritic, num_policies: int, rng: t
     return kl_matrix(
         network, network.params(rollout.windows(ACTOR, envs.repeat(num_policies), policy_ids)), num_policies
     )
+
+
+def explained_variance(rows: Rows) -> torch.Tensor:
+    """Return 1 - Var(target - V) / Var(target) over the own rows: 1 for a perfect critic, and 0 for a constant one."""
+    values, returns = (x[:, : rows.counts[OWN]] for x in (rows.targets.values, rows.targets.returns))
+    return 1 - (returns - values).var(correction=0) / returns.var(correction=0).clamp(min=1e-12)
+
+
+def noise_by_policy(rollout: Rollout, num_policies: int) -> torch.Tensor:
+    """Return the mean deviation of each Gaussian policy's actions. Shape ``[M]``."""
+    stds = rollout.params[1].mean(dim=(0, 2))
+    sums = stds.new_zeros(num_policies, 2).index_add(
+        0, rollout.policy_ids, torch.stack((stds, torch.ones_like(stds)), 1)
+    )
+    return sums[:, 0] / sums[:, 1]

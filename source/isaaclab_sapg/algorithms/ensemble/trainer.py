@@ -235,8 +235,8 @@ class Trainer:
                 average_gradients(parameters, self.cfg)
                 if not per_epoch:
                     self._adapt(history[-1]["kl"])
-                for group in self._clip_groups:
-                    torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm)
+                norms = [torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm) for group in self._clip_groups]
+                history[-1]["gradient_norm"] = torch.stack([norm.to(self._rate) for norm in norms]).norm()
                 for optimizer in optimizers:
                     optimizer.step()
             if per_epoch:
@@ -286,7 +286,7 @@ class Trainer:
             # Each term is a mean, so the micro-batches' shares add up to the whole minibatch's.
             (loss * (part.num_ppo / num_ppo)).backward()
             for name, term in terms.items():
-                share = part.num_own / num_own if name == "kl" else part.num_ppo / num_ppo
+                share = part.num_own / num_own if name in ("kl", "clip_fraction") else part.num_ppo / num_ppo
                 totals[name] = totals.get(name, 0.0) + share * term
         return totals
 
@@ -297,6 +297,9 @@ class Trainer:
         """
         loss, output = self.loss(batch)
         terms = {name: term.detach() for name, term in loss.terms.items()}
+        own = slice(batch.sizes[OWN])
+        ratios = (output.log_probs.detach()[own] - batch.behaviour_log_probs[own]).exp()
+        terms["clip_fraction"] = ((ratios - 1).abs() > self.cfg.clip_param).float().mean()
         present = tuple(param.detach()[: batch.sizes[OWN]] for param in output.params)
         if self.cfg.schedule == "adaptive_epoch":  # The papers' code has the two the other way round from rsl_rl.
             terms["kl"] = self.network.kl(present, reference).mean()

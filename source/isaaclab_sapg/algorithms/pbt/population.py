@@ -117,7 +117,8 @@ class Population(AssignableLearner):
             for index in range(self.num_policies):
                 values = self.rounds.hyperparameters(index) | ({"fitness": fitness[index]} if is_round else {})
                 scalars |= {f"PBT_{key}/{index:03d}": value for key, value in values.items()}
-        self.report.add(scalars)
+        own = self.learners[self.best].report.scalars
+        self.report.add(scalars | {tag: value for tag, value in own.items() if tag.startswith("Policy/")})
         for replacement in replaced:
             self._forget_episodes(self._learner_ids == replacement.learner)
         return losses[self.best]

@@ -67,7 +67,7 @@ class GymnasiumExperiment(PlainExperiment):
         return (gym.spaces.flatdim(self._groups["policy"]), self._num_actions) if "policy" in self._groups else None
 
     def camera(self, env: Any) -> Callable[[], Any]:
-        return env.env.envs[0].render
+        return env.env.envs[self.filmed_env].render
 
     def _video_defaults(self) -> Any:
         from isaaclab_sapg.video.clips import ClipCfg

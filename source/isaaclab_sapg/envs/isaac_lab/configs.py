@@ -7,6 +7,7 @@ import copy
 import importlib.metadata
 import io
 from collections.abc import Iterator
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
@@ -18,6 +19,7 @@ from isaaclab_tasks.utils.hydra import collect_presets
 
 from isaaclab_sapg.algorithms.convert import learner_of
 from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM, ON_POLICY, AlgorithmSpec, agent_key, get_algorithm
+from isaaclab_sapg.assets.object_files import find_object_files
 from isaaclab_sapg.config.agent import make_train_cfg
 from isaaclab_sapg.config.experiment import (
     DEFAULT_AGENT,
@@ -28,12 +30,14 @@ from isaaclab_sapg.config.experiment import (
     selected_names,
     unknown_setting,
 )
-from isaaclab_sapg.config.overrides import apply_override
+from isaaclab_sapg.config.overrides import apply_override, parse_value
 from isaaclab_sapg.core.devices import check_device, resolve_device
 from isaaclab_sapg.core.env_hooks import STUDENT
+from isaaclab_sapg.core.schema import as_type
 from isaaclab_sapg.core.validation import InputError, check_choice
+from isaaclab_sapg.physics.presets import physics_presets
 
-from .backends import use_native_mujoco, with_stock_names
+from .backends import WARP_PRESET, use_native_mujoco, with_stock_names
 from .experiment import IsaacLabExperiment, as_input_error, check_env, is_built_in
 
 
@@ -49,13 +53,15 @@ def load_isaac_lab(
     spec = get_algorithm(algo or DEFAULT_ALGORITHM, "--algo")
     wants_native = NATIVE_PRESET in selected_names(overrides)
     device = resolve_device(device or ("cpu" if wants_native else None))
-    agent = _agent_key(task, spec, agent)
+    agent, overrides = _agent_key(task, spec, agent), list(map(_with_absolute_paths, overrides))
     with contextlib.redirect_stdout(io.StringIO()):
         groups = _preset_groups(task, agent)
         # An off-policy learner has sizes of its own, also on a task that has none.
         sizes_of_learner = spec.name not in ON_POLICY and bool(spec.cpu_defaults) and not _offers_sizes(groups)
         if sizes_of_learner:
             groups["agent.algorithm"] = dict.fromkeys(("cpu", "paper"))
+        if has_no_physics := _needs_physics(task):
+            groups["env.sim.physics"] = dict.fromkeys((WARP_PRESET, NATIVE_PRESET))
         selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
         names = selected_names(overrides)
         notice = None
@@ -65,19 +71,25 @@ def load_isaac_lab(
             if device == "cpu":
                 notice = "Running without a GPU, so presets=cpu applies: smaller sizes, and the task's aids."
         if sizes_of_learner:
-            selections = list(_without_sizes(selections))
+            selections = list(_without(selections, SIZES))
+        if has_no_physics:
+            selections = list(_without(selections, {WARP_PRESET, NATIVE_PRESET}))
         with as_input_error():
             env_cfg, agent_cfg = resolve_task_config(task, agent, play_mode=play, overrides=selections)
     # Some tasks register an instance, which the next experiment of a sweep must find unchanged.
     env_cfg, agent_cfg = copy.deepcopy((env_cfg, agent_cfg))
 
     env_cfg.sim.device = device
+    if has_no_physics:
+        env_cfg.sim.physics = physics_presets(None, None, None).newton_mjwarp
     chose_physics = any(names & choices.keys() for path, choices in groups.items() if "physics" in path)
     if wants_native or (device == "cpu" and not chose_physics):
         use_native_mujoco(env_cfg, asked=wants_native)
     for key, text in settings.items():
         if key.startswith("env."):
             apply_override(env_cfg, key, text)
+    if getattr(env_cfg, "object_files", None) and "env.object_families" in settings:
+        raise InputError("env.object_families has no effect with env.object_files. Leave it out.")
     agent_settings = {key: text for key, text in settings.items() if key.startswith("agent.")}
     if hasattr(env_cfg, "student_observations") and learner_of(spec).is_student:
         agent_settings.setdefault("agent.obs_groups.actor", f"[{STUDENT}]")
@@ -93,10 +105,24 @@ def agent_dict(agent_cfg: Any) -> dict[str, Any]:
     return to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
 
 
-def _without_sizes(selections: list[str]) -> Iterator[str]:
+def _needs_physics(task: str) -> bool:
+    """Whether the task leaves the physics to Isaac Lab, whose default needs Isaac Sim, and that is missing."""
+    sim = getattr(load_cfg_from_registry(task, "env_cfg_entry_point"), "sim", None)
+    return getattr(sim, "physics", True) is None and find_spec("isaacsim") is None
+
+
+def _with_absolute_paths(override: str) -> str:
+    """A run must find the same objects from any folder, and after more files have been put beside them."""
+    key, _, text = override.partition("=")
+    if key != "env.object_files" or (value := parse_value(text)) is None:
+        return override
+    return f"{key}={find_object_files(as_type(key, [value] if isinstance(value, str) else value, list[str]))}"
+
+
+def _without(selections: list[str], left_out: set[str]) -> Iterator[str]:
     for selection in selections:
         key, _, text = selection.partition("=")
-        if names := [name for name in text.split(",") if key != "presets" or name.strip() not in SIZES]:
+        if names := [name for name in text.split(",") if name.strip() not in left_out]:
             yield f"{key}={','.join(names)}"
 
 

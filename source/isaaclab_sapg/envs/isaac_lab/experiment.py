@@ -111,12 +111,14 @@ class IsaacLabExperiment(Experiment):
         # Imported late, like the environment itself: with Isaac Sim, USD must not load before the app.
         from isaaclab_sapg.video.mirror import Mirror
 
-        return Mirror(env.unwrapped, getattr(self.env_cfg, "video_camera", None)).render
+        return Mirror(env.unwrapped, getattr(self.env_cfg, "video_camera", None), self.filmed_env).render
 
     def _add_recorder(self, task: Any, video: VideoRecorderCfg) -> None:
         from isaaclab_sapg.video.recorder import MirrorRecorder
 
-        task.video_recorders.append(MirrorRecorder(video, task, getattr(task.cfg, "video_camera", None)))
+        task.video_recorders.append(
+            MirrorRecorder(video, task, getattr(task.cfg, "video_camera", None), self.filmed_env)
+        )
 
     def _video_defaults(self) -> VideoRecorderCfg:
         return next((cfg for cfg in self.env_cfg.video_recorders if cfg.source == MIRROR_SOURCE), MIRROR_RECORDER_CFG)

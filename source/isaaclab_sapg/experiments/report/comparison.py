@@ -51,6 +51,8 @@ class Comparison:
     """After which every score is taken."""
     notes: list[str]
     """What the reader must know of how the rows were scored and ranked."""
+    is_ranked: bool = True
+    """Whether the rows' scores measure the same thing."""
 
 
 def compare(runs: list[Run], metric: str | None, steps: int | None = None) -> list[Comparison]:
@@ -85,7 +87,9 @@ def _compare_groups(task: str, metric: str, groups: list[Group], steps: int | No
             run.notes.append(_why_unscored(run, metric, steps))
     rows = [_row(group, metric, steps) for group in groups]
     if reason := _why_unranked([row for row in rows if row.scores], metric):
-        return Comparison(task, metric, groups, rows, steps, [*notes, f"No group is marked as the best: {reason}"])
+        return Comparison(
+            task, metric, groups, rows, steps, [*notes, f"No group is marked as the best: {reason}"], False
+        )
     if len({tolerance for row in rows for tolerance in row.tolerances}) > 1:
         notes.append(f"The tolerances differ, so the tightest ranks first, whatever its score. {_EVALUATE}")
     return Comparison(task, metric, groups, _ranked(rows), steps, notes)

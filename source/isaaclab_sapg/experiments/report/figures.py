@@ -16,10 +16,10 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from . import official
 from .comparison import Comparison
-from .curves import SECONDS, STEPS, X_LABELS, add_legend, curve_panel
+from .curves import SECONDS, STEPS, X_LABELS, add_legend, curve_panel, thinned
 from .groups import Group
 from .look import PlotStyle
-from .runs import CURRICULUM, ESS, KL_MATRIX, RATIO_DEVIATION, Run
+from .runs import CURRICULUM, ESS, EXPLAINED, KL_MATRIX, NOISE, RATE, RATIO_DEVIATION, SATURATED, Run
 
 _KL_MOMENTS = 3
 _BANDS = (
@@ -28,6 +28,20 @@ _BANDS = (
 _RATIOS = {
     "ess": (ESS, "effective sample size", "How much of the rollout is of use to the leader."),
     "ratios": (RATIO_DEVIATION, "mean |1 − ratio|", "How differently the followers act from the leader."),
+}
+
+
+_HEALTH = {
+    SATURATED: ("saturated actions", "The share of actions at their bound."),
+    NOISE: ("action noise", "The leader's mean standard deviation."),
+    RATE: ("learning rate", "An adaptive rate falls when updates move the policy too far."),
+    EXPLAINED: ("explained variance", "1 for a perfect critic, and 0 for one that predicts a constant."),
+    "Policy/clip_fraction": ("clip fraction", "The share of samples whose ratio PPO clips."),
+    "Policy/gradient_norm": ("gradient norm", "Before it is clipped."),
+}
+_PARTS = {
+    "Episode_Reward/": ("reward terms", "sum in an episode"),
+    "Episode_Termination/": ("endings", "share of episodes"),
 }
 
 
@@ -72,13 +86,32 @@ def draw(comparison: Comparison, look: PlotStyle) -> Iterator[Plot]:
     for name, (tag, label, caption) in _RATIOS.items():
         if has(tag):
             yield Plot(name, caption, curves(tag, label))
+    for tag, (label, caption) in _HEALTH.items():
+        if has(tag):
+            yield Plot(label, caption, curves(tag, label))
     for group in comparison.groups:
+        yield from _episode_parts(group.runs[0], group, look)
         for run in group.runs:
             yield from _heat_maps(run, group, look)
             if run.births:
                 caption = f"{run.name}. A dot is a replacement, and lines lead to it from where its weights came."
                 yield Plot(f"lineage {group.label} {run.folder.name}", caption, _lineage(run, group, look), group)
             yield from _hyperparameters(run, group, look)
+
+
+def _episode_parts(run: Run, group: Group, look: PlotStyle) -> Iterator[Plot]:
+    """Yield a figure of the reward's terms, and one of the reasons for which episodes end."""
+    for prefix, (name, label) in _PARTS.items():
+        tags = [tag for tag, values in run.logs.scalars.items() if tag.startswith(prefix) and any(values.values())]
+        if tags:
+            figure, axes = look.panel(f"{name} of {look.name(group.label)}", X_LABELS[0], label)
+            lines = {
+                tag.removeprefix(prefix): axes.plot(*thinned(run.curve(tag), 500)[[STEPS, -1]], lw=1)[0] for tag in tags
+            }
+            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            yield Plot(
+                f"{name} {group.label}", f"{run.name}, all policies together.", add_legend(figure, lines, look), group
+            )
 
 
 def _beside_official(comparison: Comparison, look: PlotStyle, last_step: float) -> Figure:

@@ -16,6 +16,7 @@ import matplotlib
 from isaaclab_sapg.core.files import written_whole
 
 from .comparison import Comparison
+from .effects import effects
 from .figures import draw
 from .findings import findings
 from .latex import latex_table
@@ -42,7 +43,13 @@ def write_report(runs: list[Run], comparisons: list[Comparison], page: Path, loo
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    templates.filters |= {"number": _number, "findings": findings, "named": look.name, "tolerance": tolerance_text}
+    templates.filters |= {
+        "number": _number,
+        "findings": findings,
+        "effects": effects,
+        "named": look.name,
+        "tolerance": tolerance_text,
+    }
     html = templates.get_template("page.html").render(
         title=page.stem,
         sections=sections,

@@ -29,6 +29,12 @@ STOCK_RETURN = "Train/mean_reward"
 ESS, RATIO_DEVIATION, KL_MATRIX = "Ensemble/ess", "Ensemble/ratio_deviation", "Ensemble/kl_matrix"
 CURRICULUM, TOLERANCE = "Curriculum/", "Curriculum/tolerance"
 _SCORED_TOLERANCE = "Curriculum/scored_tolerance"
+SATURATED, EXPLAINED, NOISE, RATE = (
+    "Policy/saturated_actions",
+    "Policy/explained_variance",
+    "Policy/mean_std",
+    "Loss/learning_rate",
+)
 _RESULT, _COVERAGE, _VALUE_LOSS = "Ensemble/leader_", "Ensemble/coverage", "Loss/value"
 _ENV_STEPS, _SPEED, _TIMES = "Ensemble/env_steps", "Perf/total_fps", ("Perf/collection_time", "Perf/learning_time")
 _BIRTH_TAGS = ("Evolution/child", "Evolution/parent_a", "Evolution/parent_b")
@@ -184,7 +190,7 @@ def _is_set_aside(run: Path, named: Path) -> bool:
 def read_run(folder: Path, name: str, metric: str | None) -> Run:
     """Read the logs, and learn what the run is from its description or else from its newest checkpoint."""
     prefixes = [_RESULT, _ENV_STEPS, _COVERAGE, ESS, RATIO_DEVIATION, KL_MATRIX, STOCK_RETURN, _VALUE_LOSS]
-    prefixes += [CURRICULUM, "Perf/", "Evolution/", "PBT_"]
+    prefixes += [CURRICULUM, "Perf/", "Evolution/", "PBT_", "Policy/", "Episode_", RATE]
     run = Run(name, folder, read_logs(folder, (*prefixes, metric or STOCK_RETURN)))
     run.damage += [f"{file} breaks off" for file in run.logs.broken_files]
     scalars = run.logs.scalars

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from isaaclab_sapg.algorithms.registry import DEFAULT_ALGORITHM
 from isaaclab_sapg.core.schema import as_type
@@ -84,15 +85,19 @@ def _layer(settings: Any, where: str, *other_keys: str) -> Layer:
             layer[key] = _flags(name, [] if value is None else values)
         elif key == "overrides":
             layer[key] = _overrides(name, [] if value is None else values)
+        elif key == "grid":
+            layer[key] = _grid(name, value or {})
         else:
-            known = [*_LISTS, *_FLAGS, "flags", "overrides", *other_keys]
+            known = [*_LISTS, *_FLAGS, "flags", "overrides", "grid", *other_keys]
             raise InputError(f"{name} is not a key of an experiment file. {suggest(key, known)}")
     for seed in layer.get("seeds", []):
         check_range(f"{where}seeds", seed, least=0, most=2**32 - 1)
     if all(layer.get(key) is not None for key in _BUDGETS):
         raise InputError(f"{where}max_iterations contradicts max_env_steps. Keep one of them.")
-    for key in {"agent.seed", "env.seed"} & layer.get("overrides", {}).keys():
+    for key in {"agent.seed", "env.seed"} & {*layer.get("overrides", ()), *layer.get("grid", ())}:
         raise InputError(f"{where}overrides cannot hold {key}, because each run gets its own. Use the key 'seeds'.")
+    for key in layer.get("overrides", {}).keys() & layer.get("grid", {}).keys():
+        raise InputError(f"{where}grid and {where}overrides both hold {key}. Keep one of them.")
     return layer
 
 
@@ -117,13 +122,22 @@ def _overrides(name: str, entries: list[Any]) -> dict[str, str]:
     return overrides
 
 
+def _grid(name: str, axes: Any) -> dict[str, list[str]]:
+    if not isinstance(axes, dict):
+        raise InputError(f"{name} must map each override's key to a list of its values.")
+    for key, values in flattened(axes).items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"{name}.{key} must be a list of the values to try, not {values!r}.")
+    return {key: [_as_text(key, value) for value in values] for key, values in flattened(axes).items()}
+
+
 def _as_text(key: str, value: Any) -> str:
     return ",".join(map(str, value)) if key == "presets" and isinstance(value, list) else str(value)
 
 
 def _stack(*layers: Layer) -> Layer:
-    """Later layers replace keys, except that overrides add up. A key and its override replace each other."""
-    result: Layer = {"algorithms": [DEFAULT_ALGORITHM], "seeds": [0], "flags": [], "overrides": {}}
+    """Later layers replace keys, except that overrides and grids add up. A key and its override replace each other."""
+    result: Layer = {"algorithms": [DEFAULT_ALGORITHM], "seeds": [0], "flags": [], "overrides": {}, "grid": {}}
     for layer in layers:
         if any(key in layer for key in _BUDGETS):
             result |= dict.fromkeys(_BUDGETS)
@@ -132,7 +146,16 @@ def _stack(*layers: Layer) -> Layer:
                 result[key] = None
             if layer.get(key) is not None:
                 result["overrides"].pop(override, None)
-        result |= layer | {"overrides": result["overrides"] | layer.get("overrides", {})}
+        for key, override in _AS_OVERRIDE.items():
+            if layer.get(key) is not None:
+                result["grid"].pop(override, None)
+            elif override in layer.get("grid", {}):
+                result[key] = None
+        grid = {key: values for key, values in result["grid"].items() if key not in layer.get("overrides", {})}
+        result |= layer | {
+            "overrides": result["overrides"] | layer.get("overrides", {}),
+            "grid": grid | layer.get("grid", {}),
+        }
     return result
 
 
@@ -140,8 +163,21 @@ def _expand(settings: Layer, variant: Any, path: Path) -> Iterator[Run]:
     if "tasks" not in settings:
         raise InputError(f"{path} has no tasks. Add a line such as 'tasks: [Isaac-SAPG-Reorient]'.")
     flags = [word for key in _FLAGS if settings.get(key) is not None for word in (f"--{key}", str(settings[key]))]
-    rest = [*flags, *settings["flags"], *(f"{key}={text}" for key, text in settings["overrides"].items())]
-    for task, algo, seed in product(*(settings[key] for key in _LISTS)):
-        label = algo if variant in (None, "default") else f"{algo}_{variant}"
+    grid = settings["grid"]
+    for task, algo, seed, *values in product(*(settings[key] for key in _LISTS), *grid.values()):
+        point = dict(zip(grid, values, strict=True))
+        words = [algo] if variant in (None, "default") else [algo, variant]
+        words += [
+            f"{_shortest_name(key, grid)}={quote(text.replace(' ', ''), safe='[],+')}" for key, text in point.items()
+        ]
+        if len(label := "_".join(words)) > 250:
+            raise InputError(f"{path}: the folder name {label:.60}... is too long. Use variants for such values.")
+        overrides = [f"{key}={text}" for key, text in (settings["overrides"] | point).items()]
         folder = Path(task.removeprefix("Isaac-SAPG-"), label, f"seed_{seed}")
-        yield Run(folder, ["--task", task, "--algo", algo, "--seed", str(seed), *rest])
+        yield Run(folder, ["--task", task, "--algo", algo, "--seed", str(seed), *flags, *settings["flags"], *overrides])
+
+
+def _shortest_name(key: str, keys: Iterable[str]) -> str:
+    """Return the key's last part, unless another key has the same."""
+    name = key.rpartition(".")[2]
+    return quote(name if sum(other.rpartition(".")[2] == name for other in keys) == 1 else key, safe="")

@@ -41,11 +41,11 @@ class AnymalEnv(TaskEnv):
         self._max_command = torch.tensor(cfg.max_command, device=self.device)
         self._command_scale = torch.tensor((2.0, 2.0, 0.25), device=self.device)
 
-    def video_markers(self) -> list[Marker]:
+    def video_markers(self, env_id: int) -> list[Marker]:
         """Return an arrow over the robot, in the commanded direction."""
         data = self.robot.data
-        heading = data.heading_w.torch[0] + torch.atan2(self.command[0, 1], self.command[0, 0])
-        return [arrow(data.root_link_pos_w.torch[0], 0.3, heading)]
+        heading = data.heading_w.torch[env_id] + torch.atan2(self.command[env_id, 1], self.command[env_id, 0])
+        return [arrow(data.root_link_pos_w.torch[env_id], 0.3, heading)]
 
     def _command(self, actions: torch.Tensor) -> None:
         targets = self.robot.data.default_joint_pos.torch + self.cfg.action_scale * actions
@@ -59,7 +59,8 @@ class AnymalEnv(TaskEnv):
         velocity = torch.cat((mdp.base_lin_vel(self)[:, :2], mdp.base_ang_vel(self)[:, 2:]), dim=1)
         terms = reward_terms(self.cfg, velocity, self.command, mdp.joint_effort(self))
         forces = self.scene["contacts"].data.net_normal_forces_w.torch.norm(dim=-1)
-        return terms, (forces > self.cfg.max_contact_force).any(dim=1), self.timed_out
+        self.endings = {"fell": (forces > self.cfg.max_contact_force).any(dim=1)}
+        return terms, self.endings["fell"], self.timed_out
 
     def _episode_state(self) -> list[torch.Tensor]:
         return [self.actions, self.command]

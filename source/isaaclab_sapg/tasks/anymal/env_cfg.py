@@ -8,12 +8,14 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sensors import ContactSensorCfg
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
+from isaaclab_tasks.utils import preset
 
 from isaaclab_sapg.algorithms.registry import PAPER_ENVS
 from isaaclab_sapg.core.validation import check_settings
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import sized
+from isaaclab_sapg.tasks.common.randomization_cfg import DomainRandomizationCfg
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
 _STANCE = {"L._HAA": 0.03, "R._HAA": -0.03, ".F_HFE": 0.4, ".H_HFE": -0.4, ".F_KFE": -0.8, ".H_KFE": 0.8}
@@ -51,6 +53,8 @@ class AnymalEnvCfg(TaskEnvCfg):
 
     student_observations: bool = False
     """Whether there is a group ``student`` too. It is turned on for a model that reads it."""
+    domain_randomization: DomainRandomizationCfg | None = preset(default=None, randomized=DomainRandomizationCfg())
+    """``presets=randomized`` turns it on."""
 
     decimation: int = 2
     episode_length_s: float = 50.0
@@ -62,9 +66,7 @@ class AnymalEnvCfg(TaskEnvCfg):
         0.02, decimation=2, nconmax=24, njmax=128, num_substeps=2, **scene_cfg.LEGGED
     )
     scene: AnymalSceneCfg = AnymalSceneCfg(num_envs=sized(paper=PAPER_ENVS, cpu=512), env_spacing=4.0)
-    video_camera: VideoCameraCfg = VideoCameraCfg(
-        eye=(1.5, -2.1, 0.6), lookat=(0.0, 0.0, -0.15), follow="robot", floor_grid=True
-    )
+    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(1.5, -2.1, 0.6), lookat=(0.0, 0.0, -0.15), follow="robot")
 
     rewards: RewardCfg = RewardCfg()
     action_scale: float = 0.5

@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 from isaaclab.actuators import ImplicitActuator
-from isaaclab.envs.common import VecEnvStepReturn
+from isaaclab.envs.common import VecEnvObs, VecEnvStepReturn
 from isaaclab.sensors import JointWrenchSensorCfg
+from isaaclab_newton.physics import NewtonCfg
 
 from isaaclab_sapg.core.allocation import explain_simulator_out_of_memory
 from isaaclab_sapg.core.devices import HAS_GPU, check_device, check_no_gpu_is_missed
@@ -23,9 +24,10 @@ from isaaclab_sapg.video.recorder import MirrorRecorder
 
 from .env_cfg import TaskEnvCfg
 from .helpers import fill
+from .randomization import DomainRandomization
 from .shaping import shaping_reward
 from .start_bank_env import StartBankEnv
-from .tallies import Faults, RewardSums
+from .tallies import EpisodeSums, Faults
 from .terms import Action, Group, Observations, describe_actions, describe_observations, joined
 
 MAX_SPEED = 1e4
@@ -39,6 +41,8 @@ class TaskEnv(StartBankEnv):
 
     cfg: TaskEnvCfg
     video_recorders: list[Any]
+    drawn_as_markers: tuple[str, ...] = ()
+    """The assets that videos take from ``video_markers()``, because their shapes differ between environments."""
 
     def __init__(self, cfg: TaskEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
         # Isaac Lab's commands set cuda:0 even when the user named no device, and only then may it give way.
@@ -51,6 +55,11 @@ class TaskEnv(StartBankEnv):
         size_buffers(cfg.sim.physics, cfg.scene.num_envs)
         if cfg.fell_back_to_cpu:
             logger.info(f"No GPU found: using presets=cpu, with {cfg.scene.num_envs} environments.")
+        randomized = getattr(cfg, "domain_randomization", None)
+        if randomized and isinstance(cfg.sim.physics, NewtonCfg) and cfg.scene.ground:
+            # MuJoCo takes the larger friction of two shapes, so the floor's would hide the robot's.
+            material = cfg.scene.ground.spawn.physics_material
+            material.static_friction = material.dynamic_friction = randomized.friction_range[0]
         with explain_simulator_out_of_memory():
             super().__init__(cfg, render_mode, **kwargs)
         self.video_recorders = [recorder for recorder in self.video_recorders if recorder.cfg.source != MIRROR_SOURCE]
@@ -62,6 +71,8 @@ class TaskEnv(StartBankEnv):
         """The last step's reward by term. Each has shape ``[N]``."""
         self.shaping_terms: dict[str, torch.Tensor] = {}
         """A task with ``cfg.shaping`` sets them in :meth:`_score_step`, without their weights."""
+        self.endings: dict[str, torch.Tensor] = {}
+        """Why episodes end in this step, by name. :meth:`_score_step` may set the reasons for its terminations."""
         self.has_finished = torch.zeros(self.num_envs, dtype=torch.bool, device=self.device)
         """Which environments have finished a whole episode."""
         self.is_whole = torch.ones_like(self.has_finished)
@@ -72,7 +83,8 @@ class TaskEnv(StartBankEnv):
         self._is_fresh = torch.ones_like(self.has_finished)
         self._diverged = torch.zeros_like(self.has_finished)
         self._take_overflows = getattr(self.sim.physics_manager, "take_overflows", None)
-        self._faults, self._reward_sums = Faults(self.device, self._take_overflows is not None), RewardSums()
+        self._faults, self._sums = Faults(self.device, self._take_overflows is not None), EpisodeSums()
+        self.domain_randomization = DomainRandomization(self, randomized) if randomized else None
         self._postponed: list[tuple[torch.Tensor, Callable[[torch.Tensor], None]]] = []
         self._terms: Observations = {}
         """The last observation."""
@@ -119,6 +131,13 @@ class TaskEnv(StartBankEnv):
         """How often an environment diverged, and how often one overflowed a solver buffer, since the start."""
         return self._faults.counts
 
+    def video_caption(self, env_id: int) -> dict[str, float]:
+        """Return how the environment's episode stands."""
+        caption = dict(zip(("step", "return"), self._sums.running(env_id), strict=True))
+        if "successes" in (metrics := self.extras.get("episode_metrics", {})):
+            caption["successes"] = metrics["successes"][env_id].item() if caption["step"] else 0
+        return caption
+
     @property
     def timed_out(self) -> torch.Tensor:
         return self.episode_length_buf >= self.max_episode_length
@@ -141,7 +160,11 @@ class TaskEnv(StartBankEnv):
 
     def _pre_physics_step(self, actions: torch.Tensor) -> None:
         actions = actions.detach().nan_to_num(0.0).clamp(-self.cfg.clip_actions, self.cfg.clip_actions)
-        self._command(actions)
+        arriving = actions
+        if self.domain_randomization is not None:
+            limit = self.cfg.clip_actions
+            arriving = self.domain_randomization.arriving(actions, self._is_fresh).clamp(-limit, limit)
+        self._command(arriving)
         self.actions[:] = actions
         self.is_whole.masked_fill_(self._is_fresh.logical_and(self.episode_length_buf), False)
         self._is_fresh.zero_()
@@ -177,6 +200,8 @@ class TaskEnv(StartBankEnv):
         if getattr(self.cfg, "student_observations", False):
             terms = terms | {STUDENT: self._observe_student(terms["policy"])}
         self._terms, obs = terms, {name: joined(group) for name, group in terms.items()}
+        if self.domain_randomization is not None:
+            obs = self.domain_randomization.measured(obs)
         if is_first and "policy" in obs and (size := obs["policy"].shape[1]) != self.cfg.observation_space:
             logger.warning(
                 f"The policy group has {size} entries, and env.observation_space says"
@@ -184,22 +209,30 @@ class TaskEnv(StartBankEnv):
             )
         return obs if limit is None else {name: group.clamp(-limit, limit) for name, group in obs.items()}
 
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[VecEnvObs, dict]:
+        self._sums.restart()
+        return super().reset(seed, options)
+
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)
         fill(env_ids, 0, self.actions)
         fill(env_ids, True, self._is_fresh, self.is_whole)
 
     def _get_dones(self) -> tuple[torch.Tensor, torch.Tensor]:
-        self._diverged, self._postponed = self._find_diverged(), []
+        self._diverged, self._postponed, self.endings = self._find_diverged(), [], {}
         terms, terminated, timed_out = self._score_step(self._diverged)
         values = torch.stack([torch.as_tensor(x, device=self.device).expand(self.num_envs) for x in terms.values()])
         self.reward_terms = dict(zip(terms, values.float().masked_fill(self._diverged, 0.0), strict=True))
+        # An episode that ends for several reasons counts for the first.
+        reasons = {"diverged": self._diverged, **self.endings, "other": terminated, "time_out": timed_out}
+        flags = torch.stack(list(reasons.values()))
+        self.endings = dict(zip(reasons, flags & (flags.cumsum(0) == 1), strict=True))
         return terminated | self._diverged, timed_out.masked_fill(self._diverged, False)
 
     def _get_rewards(self) -> torch.Tensor:
         terms, finished = torch.stack(list(self.reward_terms.values())), self.reset_buf & self.is_whole
         self.has_finished |= finished
-        self._reward_sums.add(terms, self.reset_buf, finished)
+        self._sums.add(terms, torch.stack(list(self.endings.values())), self.reset_buf, finished)
         if self.cfg.shaping is None:
             return terms.sum(0)
         shaping = shaping_reward(self.cfg.shaping, self.reward_terms, self.shaping_terms)
@@ -215,7 +248,7 @@ class TaskEnv(StartBankEnv):
 
         self.extras["log"] |= self._faults.add(counts[:2], (num_diverged, num_overflowed))
         if num_finished:
-            self.extras["log"] |= self._reward_sums.means(self.reward_terms, num_finished)
+            self.extras["log"] |= self._sums.means(self.reward_terms, self.endings, num_finished)
         for (mask, action), size in zip(self._postponed, sizes, strict=True):
             if size:
                 action(_indices(mask, size))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,7 +14,7 @@ from isaaclab_newton.sim.schemas import MujocoCollisionCfg, MujocoRigidBodyCfg, 
 from isaaclab_physx.sim.schemas import PhysxArticulationCfg, PhysxCollisionCfg, PhysxRigidBodyCfg
 
 from isaaclab_sapg.assets.description import Vec3
-from isaaclab_sapg.assets.spawner_cfg import BuiltInRobotCfg
+from isaaclab_sapg.assets.spawner_cfg import BuiltInRobotCfg, RobotFileCfg
 from isaaclab_sapg.core.devices import DEFAULT_DEVICE
 from isaaclab_sapg.physics.presets import by_engine, physics_presets
 
@@ -43,13 +44,18 @@ _PHYSX_ITERATIONS = {"solver_position_iteration_count": 8, "solver_velocity_iter
 _PHYSX_BODY = PhysxRigidBodyCfg(max_depenetration_velocity=1000.0, sleep_threshold=0.0, **_PHYSX_ITERATIONS)
 
 
-def simulation(step_dt: float, decimation: int, nconmax: int, njmax: int, **mujoco: Any) -> Any:
-    """Return the config for a control step of ``step_dt`` [s] in ``decimation`` physics steps."""
+def simulation(
+    step_dt: float, decimation: int, nconmax: int | None = None, njmax: int | None = None, **mujoco: Any
+) -> Any:
+    """Return the config for a control step of ``step_dt`` [s] in ``decimation`` physics steps.
+
+    Without ``nconmax`` and ``njmax``, MuJoCo's buffers are sized from the scene.
+    """
     return sim_utils.SimulationCfg(
         device=DEFAULT_DEVICE,
         dt=step_dt / decimation,
         render_interval=decimation,
-        physics=physics_presets(nconmax, njmax, **mujoco),
+        physics=physics_presets(nconmax, njmax, **mujoco if nconmax else {"nccdmax": None} | mujoco),
     )
 
 
@@ -62,15 +68,35 @@ def robot(
     ratio of its contacts on MuJoCo. More stops a fall sooner, and lets a loaded foot sink further.
     """
     figures = resolve_name(f"isaaclab_sapg.assets.{description}")
-    spawn = BuiltInRobotCfg(
-        description=description,
-        physics_material=_MATERIAL,
-        articulation_props=by_engine(
-            [NewtonArticulationCfg(self_collision_enabled=self_collision)],
-            [PhysxArticulationCfg(enabled_self_collisions=self_collision, sleep_threshold=0.0, **_PHYSX_ITERATIONS)],
-        ),
+    spawn = BuiltInRobotCfg(description=description)
+    _set_robot_physics(spawn, figures.fixed_base, self_collision, footing_damping)
+    joints = [joint.name for joint in figures.movable_joints]
+    return ArticulationCfg(prim_path="{ENV_REGEX_NS}/Robot", spawn=spawn, joint_ordering=joints, **settings)
+
+
+def robot_from_file(
+    file: str | Path, *, fixed_base: bool, self_collision: bool = False, **settings: Any
+) -> ArticulationCfg:
+    """Return a robot from a URDF, MJCF or USD file, with the contacts of this package's own robots.
+
+    Args:
+        file: Its meshes are found by relative, absolute or ``package://`` paths. Each collides as its convex hull.
+        fixed_base: Whether the base is bolted to the world. Such a robot has no weight, as with gravity compensation.
+        self_collision: Whether its links collide with each other.
+        **settings: Keys of Isaac Lab's ``ArticulationCfg``, such as ``actuators`` and ``init_state``.
+    """
+    spawn = RobotFileCfg(usd_path=str(file), fixed_base=fixed_base)
+    _set_robot_physics(spawn, fixed_base, self_collision, footing_damping=1.5)
+    return ArticulationCfg(**{"prim_path": "{ENV_REGEX_NS}/Robot", "spawn": spawn} | settings)
+
+
+def _set_robot_physics(spawn: Any, fixed_base: bool, self_collision: bool, footing_damping: float) -> None:
+    spawn.physics_material = _MATERIAL
+    spawn.articulation_props = by_engine(
+        [NewtonArticulationCfg(self_collision_enabled=self_collision)],
+        [PhysxArticulationCfg(enabled_self_collisions=self_collision, sleep_threshold=0.0, **_PHYSX_ITERATIONS)],
     )
-    if figures.fixed_base:
+    if fixed_base:
         link = replace(_PHYSX_BODY, disable_gravity=True, linear_damping=0.01, angular_damping=0.01)
         spawn.rigid_props = by_engine([MujocoRigidBodyCfg(gravcomp=1.0)], [link])
         spawn.collision_props = by_engine([_FIRM_CONTACT], [_PHYSX_CONTACT])
@@ -80,8 +106,6 @@ def robot(
         # The weight makes the robot's values count, where MuJoCo would average them with the ground's.
         footing = replace(_FIRM_CONTACT, solref=(0.005, footing_damping), solmix=1e6)
         spawn.collision_props = by_engine([footing], None)
-    joints = [joint.name for joint in figures.movable_joints]
-    return ArticulationCfg(prim_path="{ENV_REGEX_NS}/Robot", spawn=spawn, joint_ordering=joints, **settings)
 
 
 def fixed_box(name: str, size: Vec3, center: Vec3, color: Vec3 = WOOD) -> AssetBaseCfg:

@@ -1,4 +1,4 @@
-"""What every task counts for the logs: faults of the physics, and each episode's reward by term."""
+"""What every task counts for the logs: faults of the physics, and each episode's reward by term and its ending."""
 
 from __future__ import annotations
 
@@ -43,18 +43,28 @@ class Faults:
         return {f"Physics/{name}": count.float() for name, count in self.counts.items()}
 
 
-class RewardSums:
-    """Each term's sum over the running episode, and over the last whole one. Both are ``[terms, N]``."""
+class EpisodeSums:
+    """Sums over the running episode and over the last whole one: each reward term, each ending, and the steps."""
 
     def __init__(self) -> None:
         self._running = self._last = torch.zeros(())
+        self._num_terms = 0
 
-    def add(self, terms: torch.Tensor, ended: torch.Tensor, finished: torch.Tensor) -> None:
-        """Add a step. ``finished`` are those of the ``ended`` episodes that were whole."""
-        sums = self._running + terms
+    def restart(self) -> None:
+        self._running = torch.zeros_like(self._running)
+
+    def add(self, terms: torch.Tensor, endings: torch.Tensor, ended: torch.Tensor, finished: torch.Tensor) -> None:
+        """Add a step's ``[terms, N]`` and ``[endings, N]``. ``finished`` are the ``ended`` episodes that were whole."""
+        sums, self._num_terms = self._running + torch.cat((terms, endings, torch.ones_like(terms[:1]))), len(terms)
         self._running, self._last = sums.masked_fill(ended, 0.0), torch.where(finished, sums, self._last)
 
-    def means(self, names: Iterable[str], num_finished: int) -> dict[str, torch.Tensor]:
+    def running(self, env_id: int) -> tuple[int, float]:
+        """Return the steps and the return of one environment's episode so far."""
+        if not self._num_terms:
+            return 0, 0.0
+        return int(self._running[-1, env_id]), self._running[: self._num_terms, env_id].sum().item()
+
+    def means(self, terms: Iterable[str], endings: Iterable[str], num_finished: int) -> dict[str, torch.Tensor]:
         """Return the log's entries: the means over the environments that have finished a whole episode."""
-        means = self._last.sum(1) / num_finished
-        return {f"Episode_Reward/{name}": mean for name, mean in zip(names, means, strict=True)}
+        tags = [*(f"Episode_Reward/{name}" for name in terms), *(f"Episode_Termination/{name}" for name in endings)]
+        return dict(zip(tags, self._last[:-1].sum(1) / num_finished, strict=True))

@@ -67,9 +67,9 @@ class FrankaEnv(TaskEnv):
             nullspace_joint_pos_target=joint_pos + wrap_to_pi(data.default_joint_pos.torch[:, _ARM] - joint_pos),
         )
 
-    def video_markers(self) -> list[Marker]:
+    def video_markers(self, env_id: int) -> list[Marker]:
         """Return the spot, unless the target is a cube."""
-        return [ball(self.spot[0] + self.scene.env_origins[0], 0.015)] if self.target is None else []
+        return [ball(self.spot[env_id] + self.scene.env_origins[env_id], 0.015)] if self.target is None else []
 
     def _command(self, actions: torch.Tensor) -> None:
         data, commands = self.robot.data, self.robot.actuators.target_command
@@ -93,6 +93,7 @@ class FrankaEnv(TaskEnv):
             steps_left = self.max_episode_length - self.episode_length_buf
             terms, succeeded, terminated = push_rule(self.cfg, self.measure(), steps_left)
         self.extras["episode_metrics"] = {"success_rate": (succeeded & ~diverged).float()}
+        self.endings = {"success": succeeded}
         return terms, terminated, self.timed_out & ~terminated
 
     def _episode_state(self) -> list[torch.Tensor]:

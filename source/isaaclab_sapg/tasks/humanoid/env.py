@@ -68,6 +68,7 @@ class HumanoidEnv(_TorqueDriven):
             joint_vel=mdp.joint_vel(self),
             fell=mdp.root_height_below_minimum(self, self.cfg.fall_height),
         )
+        self.endings = {"fell": now.fell}
         return humanoid_terms(self.cfg, now, self.gears), now.fell, self.timed_out
 
     def _observe(self) -> Observations:

@@ -56,9 +56,7 @@ class HumanoidSceneCfg(HumanoidRunSceneCfg):
 @configclass
 class HumanoidBaseCfg(TaskEnvCfg):
     action_space: int = 21
-    video_camera: VideoCameraCfg = VideoCameraCfg(
-        eye=(1.8, -3.0, 0.3), lookat=(0.0, 0.0, -0.4), follow="robot", floor_grid=True
-    )
+    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(1.8, -3.0, 0.3), lookat=(0.0, 0.0, -0.4), follow="robot")
 
     gears: dict[str, float] = {}
     """The torque of a full action, by a part of the joints' names [N m]."""
@@ -123,9 +121,7 @@ class HumanoidRunEnvCfg(HumanoidBaseCfg):
     observation_space: int = 67
     sim: SimulationCfg = scene_cfg.simulation(0.025, decimation=5, nconmax=48, njmax=256, **scene_cfg.LEGGED)
     scene: HumanoidRunSceneCfg = HumanoidRunSceneCfg(**_LAYOUT)
-    video_camera: VideoCameraCfg = VideoCameraCfg(
-        eye=(1.8, -3.0, 1.0), lookat=(0.0, 0.0, -0.1), follow="robot", floor_grid=True
-    )
+    video_camera: VideoCameraCfg = VideoCameraCfg(eye=(1.8, -3.0, 1.0), lookat=(0.0, 0.0, -0.1), follow="robot")
 
     gears: dict[str, float] = {
         "abdomen": 40.0, "hip_x": 40.0, "hip_z": 40.0, "hip_y": 120.0, "knee": 80.0, "ankle": 20.0, "shoulder": 20.0,

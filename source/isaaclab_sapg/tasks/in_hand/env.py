@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -22,8 +23,9 @@ from isaaclab_sapg.assets.joints import NominalJoints
 from isaaclab_sapg.tasks.common.box_features import cube_attitude, to_surface, turn_to_goal
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import body_ids, fill, limit_spin, place, set_joints, weighted
+from isaaclab_sapg.tasks.common.objects import Objects
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations, Term
-from isaaclab_sapg.video.markers import Marker, face_patches, goal_box
+from isaaclab_sapg.video.markers import Marker
 
 from .env_cfg import InHandEnvCfg
 
@@ -53,9 +55,12 @@ class InHandEnv(TaskEnv):
     """A fixed hand turns a cube to goal orientations."""
 
     cfg: InHandEnvCfg
+    drawn_as_markers = ("object",)
 
     def __init__(self, cfg: InHandEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
-        super().__init__(cfg, render_mode, **kwargs)
+        self.objects = Objects(cfg, [tuple(cfg.scene.object.spawn.size)], largest=0.2)
+        with self.objects.spawning_meshes() if self.objects.meshes else nullcontext():
+            super().__init__(cfg, render_mode, **kwargs)
         self.object = self.scene["object"]
         motors = self.robot.find_joints(cfg.scene.robot.actuators["motors"].joint_names_expr)[0]
         self._motors = torch.tensor(motors, device=self.device)
@@ -68,14 +73,14 @@ class InHandEnv(TaskEnv):
         self.goal_pose[:, 2] -= cfg.place_depth
         self.successes = torch.zeros(self.num_envs, device=self.device)
         self._last_links = body_ids(self.robot, _LAST_LINKS)
-        self._cube_size = torch.tensor([cfg.scene.object.spawn.size], device=self.device)
+        self._cube_size = self.objects.sizes(self.device)
         self._orientation_before = self.goal_pose[:, 3:].clone()
 
-    def video_markers(self) -> list[Marker]:
-        """Return the goal beside the hand, and patches on the cube that match the goal's."""
-        size, goal = tuple(self.cfg.scene.object.spawn.size), self.goal_pose[0].clone()
-        goal[:3] += self.scene.env_origins[0] + goal.new_tensor(_GOAL_BESIDE_CUBE)
-        return [Marker(goal_box(size), goal), Marker(face_patches(size), self.object.data.root_link_pose_w.torch[0])]
+    def video_markers(self, env_id: int) -> list[Marker]:
+        """Return the object, and its goal beside the hand."""
+        goal = self.goal_pose[env_id].clone()
+        goal[:3] += self.scene.env_origins[env_id] + goal.new_tensor(_GOAL_BESIDE_CUBE)
+        return self.objects.markers(env_id, self.object.data.root_link_pose_w.torch[env_id], goal)
 
     def _command(self, actions: torch.Tensor) -> None:
         targets = torch.zeros_like(self._lower)
@@ -100,6 +105,7 @@ class InHandEnv(TaskEnv):
         if self.cfg.shaping is not None:
             turn = quat_error_magnitude(self._orientation_before, self.goal_pose[:, 3:]) - angle
             self.shaping_terms = {"turn": turn * (distance < _IN_HAND), "fall": has_fallen}
+        self.endings = {"dropped": has_fallen}
         self.successes += succeeded
         self.goal_pose[:, 3:] = torch.where(
             succeeded[:, None], self._draw_rotations(self.num_envs), self.goal_pose[:, 3:]
@@ -109,6 +115,9 @@ class InHandEnv(TaskEnv):
 
     def _episode_state(self) -> list[torch.Tensor]:
         return [self.actions, self.goal_pose]
+
+    def _start_kinds(self) -> torch.Tensor:
+        return self._cube_size
 
     def _has_succeeded(self) -> torch.Tensor:
         return self.successes > 0

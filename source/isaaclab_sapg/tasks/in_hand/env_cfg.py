@@ -10,14 +10,17 @@ from isaaclab.scene import InteractiveSceneCfg
 from isaaclab.sensors import JointWrenchSensorCfg
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass
+from isaaclab_tasks.utils import preset
 from scipy.spatial.transform import Rotation
 
 from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.assets.object_files import find_object_files
 from isaaclab_sapg.core.validation import check_settings
 from isaaclab_sapg.physics.presets import by_engine, joint_friction, speed_limited
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import aid, sized
+from isaaclab_sapg.tasks.common.randomization_cfg import DomainRandomizationCfg
 from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 
@@ -113,6 +116,10 @@ class InHandEnvCfg(TaskEnvCfg):
 
     student_observations: bool = False
     """Whether there is a group ``student`` too. It is turned on for a model that reads it."""
+    domain_randomization: DomainRandomizationCfg | None = preset(default=None, randomized=DomainRandomizationCfg())
+    """``presets=randomized`` turns it on."""
+    object_files: list[str] | None = None
+    """OBJ, STL, GLB or USD files in metres, or folders of them, to handle in place of the boxes."""
 
     clip_observations: float | None = 5.0
 
@@ -137,6 +144,8 @@ class InHandEnvCfg(TaskEnvCfg):
         super().validate_config()
         check_settings("env", self, "tolerance fall_distance max_object_spin", above=0)
         check_settings("env", self, "object_position_noise joint_position_noise", least=0, most=1)
+        if self.object_files is not None:
+            find_object_files(self.object_files)
         is_shadow = isinstance(self.scene, ShadowSceneCfg)
         if self.compact_observations:
             self.observation_space = 103 if is_shadow else 81

@@ -16,8 +16,9 @@ from isaaclab_sapg.core.env_hooks import TEACHER, resampled
 from isaaclab_sapg.physics.boxes import boxes_in_rotation
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, fill, limit_spin, place, set_joints
+from isaaclab_sapg.tasks.common.objects import Objects
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
-from isaaclab_sapg.video.markers import Marker, ball, face_patches, goal_box
+from isaaclab_sapg.video.markers import Marker
 
 from .controller import PinchController
 from .env_cfg import KukaEnvCfg
@@ -61,20 +62,22 @@ class KukaEnv(TaskEnv):
     """
 
     cfg: KukaEnvCfg
+    drawn_as_markers = ("object",)
 
     def __init__(self, cfg: KukaEnvCfg, render_mode: str | None = None, **kwargs: Any) -> None:
         validate(cfg)
         pool = object_pool(cfg.object_families)
         cube = cfg.scene.object.spawn.size
         sizes = [tuple(factor * side for factor, side in zip(scale, cube, strict=True)) for scale in pool]
-        with boxes_in_rotation(self, cfg, "object", sizes):
+        self.objects = Objects(cfg, sizes, largest=0.45)
+        with self.objects.spawning_meshes() if self.objects.meshes else boxes_in_rotation(self, cfg, "object", sizes):
             super().__init__(cfg, render_mode, **kwargs)
 
         count, device = self.num_envs, self.device
         self.robots = [self.scene[name] for name in ("robot", "second_robot") if name in self.scene.articulations]
         self.object, self.bucket = self.scene["object"], self.scene.rigid_objects.get("bucket")
-        self.object_scale = torch.tensor(pool, device=device)[torch.arange(count, device=device) % len(pool)]
-        self.object_size = self.object_scale * torch.tensor(cube, device=device)
+        self.object_size = self.objects.sizes(device)
+        self.object_scale = self.object_size / torch.tensor(cube, device=device)
         signs = torch.tensor(KEYPOINT_SIGNS if cfg.goal.oriented else [(0, 0, 0)], device=device)
         self._keypoint_offsets = cfg.goal.keypoint_scale * signs * self.object_size[:, None] / 2
         self._hand_links = [body_ids(robot, list(HAND_POINTS)) for robot in self.robots]
@@ -147,13 +150,12 @@ class KukaEnv(TaskEnv):
         """Rank checkpoints. Successes compare only at equal tolerance."""
         return -self.scored_tolerance.item(), results["successes"], results["return"]
 
-    def video_markers(self) -> list[Marker]:
-        """Return the goal, and patches on the object that match the goal's."""
-        size, goal = tuple(self.object_size[0].tolist()), self.goal_pose[0].clone()
-        goal[:3] += self.scene.env_origins[0]
-        if not self.cfg.goal.oriented:
-            return [ball(goal[:3], 0.025)]
-        return [Marker(goal_box(size), goal), Marker(face_patches(size), self.object.data.root_link_pose_w.torch[0])]
+    def video_markers(self, env_id: int) -> list[Marker]:
+        goal = self.goal_pose[env_id].clone()
+        goal[:3] += self.scene.env_origins[env_id]
+        return self.objects.markers(
+            env_id, self.object.data.root_link_pose_w.torch[env_id], goal, self.cfg.goal.oriented
+        )
 
     def _joints(self, field: str) -> torch.Tensor:
         return torch.stack([getattr(robot.data, field).torch for robot in self.robots], dim=1)
@@ -221,9 +223,10 @@ class KukaEnv(TaskEnv):
         self.episode_length_buf.masked_fill_(succeeded, 0)
         self._before_resets(succeeded, self._next_goal)
 
-        terminated = (height < cfg.fall_height) | (successes >= cfg.goal.max_successes)
+        self.endings = {"dropped": height < cfg.fall_height, "all_goals": successes >= cfg.goal.max_successes}
         if cfg.max_fingertip_distance is not None:
-            terminated |= finger_distances.amax(dim=1) > cfg.max_fingertip_distance
+            self.endings["out_of_reach"] = finger_distances.amax(dim=1) > cfg.max_fingertip_distance
+        terminated = torch.stack(list(self.endings.values())).any(0)
         timed_out = self.episode_length_buf >= self.max_episode_length - 1
         ended = (terminated | timed_out | diverged) & self.is_whole
         torch.where(ended, successes, self.last_successes, out=self.last_successes)
@@ -337,7 +340,12 @@ class KukaEnv(TaskEnv):
         position = self.object.data.default_root_pose.torch[env_ids, :3] + self.scene.env_origins[env_ids]
         position += sample_uniform(-self._object_noise, self._object_noise, (count, 3), self.device)
         position[:, 0] += self.cfg.reset.object_side_offset * self._random_signs(count)
-        place(self.object, env_ids, position, random_orientation(count, self.device))
+        orientation = random_orientation(count, self.device)
+        if self.objects.meshes:  # A long one would start inside the table.
+            table = self.cfg.scene.table
+            depth = (matrix_from_quat(orientation)[:, 2].abs() * self.object_size[env_ids]).sum(1) / 2
+            position[:, 2] = position[:, 2].maximum(table.init_state.pos[2] + table.spawn.size[2] / 2 + depth)
+        place(self.object, env_ids, position, orientation)
         fill(env_ids, 0, self.push)
 
     def _draw_goals(self, env_ids: torch.Tensor) -> None:

@@ -6,11 +6,14 @@ from typing import Any
 
 from isaaclab.sim import SimulationCfg
 from isaaclab.utils import configclass, replace
+from isaaclab_tasks.utils import preset
 
 from isaaclab_sapg.algorithms.registry import PAPER_ENVS
+from isaaclab_sapg.assets.object_files import find_object_files
 from isaaclab_sapg.core.validation import check_choice, check_range, check_settings
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
 from isaaclab_sapg.tasks.common.presets import aid, sized
+from isaaclab_sapg.tasks.common.randomization_cfg import DomainRandomizationCfg
 from isaaclab_sapg.tasks.common.scene_cfg import simulation
 from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.video.cfg import VideoCameraCfg
@@ -31,6 +34,10 @@ class KukaEnvCfg(TaskEnvCfg):
 
     student_observations: bool = False
     """Whether there is a group ``student`` too. It is turned on for a model that reads it."""
+    domain_randomization: DomainRandomizationCfg | None = preset(default=None, randomized=DomainRandomizationCfg())
+    """``presets=randomized`` turns it on."""
+    object_files: list[str] | None = None
+    """OBJ, STL, GLB or USD files in metres, or folders of them, to handle in place of the boxes."""
 
     decimation: int = 2
     episode_length_s: float = 10.0
@@ -73,6 +80,8 @@ class KukaEnvCfg(TaskEnvCfg):
 
     def validate_config(self) -> None:
         super().validate_config()
+        if self.object_files is not None:
+            find_object_files(self.object_files)
         if not self.object_families:
             raise ValueError(f"env.object_families is empty. Choose from: {', '.join(FAMILIES)}.")
         for family in self.object_families:

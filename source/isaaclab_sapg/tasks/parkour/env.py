@@ -71,9 +71,9 @@ class ParkourEnv(TaskEnv):
         """Rank checkpoints. The return falls when the robots move up a level."""
         return results["level"], results["return"]
 
-    def video_markers(self) -> list[Marker]:
+    def video_markers(self, env_id: int) -> list[Marker]:
         """Return the waypoint that the robot is heading for."""
-        point = self._waypoints()[0, 0]
+        point = self._waypoints()[env_id, 0]
         return [ball(torch.cat((point, self.course.height_at(point)[None] + 0.15)), 0.04)]
 
     def _waypoints(self) -> torch.Tensor:
@@ -130,6 +130,7 @@ class ParkourEnv(TaskEnv):
         self._judge_episodes((fell | timed_out) & ~diverged)
         due = self.episode_length_buf % self._every(cfg.command_interval) == 0
         torch.where(due, self._draw_speeds(self.num_envs), self.commanded_speed, out=self.commanded_speed)
+        self.endings = {"fell": fell}
         return terms, fell, timed_out
 
     def _judge_episodes(self, ended: torch.Tensor) -> None:
