@@ -1,4 +1,4 @@
-# Every on-policy algorithm on the toy tasks, with the settings that were tuned for PPO. See docs/learning.md.
+# Every on-policy algorithm on the toy tasks, with the settings that were tuned for PPO. See docs/results.md.
 tasks: [Toy-Pendulum, Toy-Reacher, Toy-MountainCar, Toy-SwingUp, Toy-Trap, Toy-Regrasp, Toy-Throw]
 seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109]
 overrides: {presets: paper}

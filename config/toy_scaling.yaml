@@ -1,4 +1,4 @@
-# The same iterations with more and more environments. See docs/learning.md.
+# The same iterations with more and more environments. See docs/results.md.
 tasks: [Toy-Reacher, Toy-Regrasp]
 algorithms: [ppo, sapg, cpo]
 seeds: [100, 101, 102, 103, 104, 105, 106]

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -19,7 +20,7 @@ from tests.support.logs import logged, metadata
 from tests.support.processes import ROOT
 from tests.support.toy import ToyEnv, ppo_cfg
 
-PAGES = ["README.md", "docs/your-task.md", "docs/deployment.md"]
+PAGES = ["README.md", "docs/your-task.md", "docs/deployment.md", "docs/python.md"]
 WITHOUT_TORCH = "import runpy, sys; sys.modules.update(torch=None, isaaclab=None, isaaclab_sapg=None); sys.argv.pop(0)"
 
 
@@ -71,6 +72,7 @@ def test_the_readme(follow, tmp_path):
 @pytest.mark.integration
 def test_your_task(follow, tmp_path, capsys):
     follow("docs/your-task.md")
+    follow("docs/python.md")
     assert "[WARNING]" not in capsys.readouterr().out
     (run,) = tmp_path.glob("logs/rsl_rl/anymal_real_cpo/*")
     actor, critic = (torch.load(run / "model_0.pt")[f"{role}_state_dict"] for role in ("actor", "critic"))
@@ -95,6 +97,8 @@ def test_your_task(follow, tmp_path, capsys):
 @pytest.mark.integration
 def test_deployment_walks_the_pretrained_policy_in_plain_mujoco(follow):
     speeds, height = (re.findall(r"-?\d\.\d+", line) for line in follow("docs/deployment.md").splitlines())
+    (student,) = Path().glob("logs/rsl_rl/anymal_distill/*/model_0.pt")
+    assert torch.load(student)["num_observations"] == 48 - 3
     np.testing.assert_allclose(np.array(speeds, dtype=float), (1, 0, 0), atol=0.2)
     assert float(*height) > 0.4
 
@@ -121,7 +125,7 @@ def test_a_python_snippet_quotes_an_example_or_runs(page, tmp_path, monkeypatch)
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")):
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             file = page.parent / target if target else page
             assert file.exists(), (page.name, target)

@@ -30,6 +30,7 @@ def test_the_version_is_the_same_everywhere(capsys):
     version = capsys.readouterr().out.removeprefix("isaaclab_sapg ").strip()
     assert version == importlib.metadata.version("isaaclab_sapg")
     assert version == tomllib.loads((ROOT / "extension.toml").read_text())["package"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
     assert version == re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)[1]
 
 

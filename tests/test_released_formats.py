@@ -12,6 +12,7 @@ from tensordict import TensorDict
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.algorithms.learner import assign_envs
 from isaaclab_sapg.cli import main
+from isaaclab_sapg.envs.toy.classic import Trap
 from isaaclab_sapg.experiments.report.runs import find_runs
 from isaaclab_sapg.runs.checkpoints import read_checkpoint
 from isaaclab_sapg.runs.migrations import FORMAT_VERSION, upgraded_agent
@@ -154,3 +155,14 @@ def test_a_run_from_before_a_correction_is_played_resumed_and_reported(tmp_path,
     assert torch.load(run / "model_1.pt")["config"]["algorithm"]["advantage_shift"] == "nothing"
     assert main(["report", str(run), "--output", str(tmp_path / "report.html")]) == 0
     assert ">finished, resumed" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("algo", ["sac", "pql", "flash_sac", "cem_rl", "distill"])
+def test_an_off_policy_run_or_a_student_acts_as_recorded_and_resumes(tmp_path, algo, capsys):
+    run = copied(tmp_path, 3, f"toy_{algo}")
+    recorded, runner = torch.load(run / "recorded.pt"), EnsembleRunner(Trap(4, 0), read_configs(run)["agent"])
+    runner.load(run / "model_1.pt")
+    torch.testing.assert_close(answers(runner.get_inference_policy(), recorded["observations"]), recorded["actions"])
+    assert main(["train", "--task", "Toy-Trap", "--device", "cpu", "--run_dir", str(run), "--max_iterations", "3"]) == 0
+    assert logged_steps(run) == [0, 1, 2]
+    assert "[WARNING]" not in capsys.readouterr().out

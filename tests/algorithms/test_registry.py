@@ -87,10 +87,10 @@ def test_an_installed_learner_works_in_every_command(tmp_path, monkeypatch, caps
     monkeypatch.setenv("PYTHONPATH", str(site))
     monkeypatch.chdir(tmp_path)
     sizes = "max_iterations: 2\nnum_envs: 8\ndevice: cpu\noverrides: [env.episode_length_s=0.1]"
-    (tmp_path / "mine.yaml").write_text(f"tasks: Isaac-SAPG-Anymal\nalgorithms: reinforce\n{sizes}")
+    (tmp_path / "mine.yaml").write_text(f"tasks: Toy-Trap\nalgorithms: reinforce\n{sizes}")
     assert main(["sweep", "mine.yaml"]) == 0
-    run = tmp_path / "logs/sweeps/mine/Anymal/reinforce/seed_0"
-    assert main(["train", "--task", "Isaac-SAPG-Anymal", "--run_dir", str(run), "--max_iterations", "3"]) == 0
+    run = tmp_path / "logs/sweeps/mine/Toy-Trap/reinforce/seed_0"
+    assert main(["train", "--task", "Toy-Trap", "--run_dir", str(run), "--max_iterations", "3"]) == 0
     assert "Resuming after iteration 2: reinforce" in capsys.readouterr().out
     assert main(["evaluate"]) == main(["play", "--num_envs", "1", "--num_steps", "1"]) == 0
     assert sorted(file.name for file in run.glob("exported/*")) == ["policy.onnx", "policy.pt"]

@@ -1,13 +1,14 @@
 import json
 import subprocess
 import sys
+from argparse import Namespace
 
 import pytest
 
 from isaaclab_sapg.cli import main
 from isaaclab_sapg.experiments.benchmark.arithmetic import count_operations
 from isaaclab_sapg.experiments.benchmark.contestants import Shape, train_cfg
-from isaaclab_sapg.experiments.benchmark.training import Stopwatch
+from isaaclab_sapg.experiments.benchmark.training import Stopwatch, _budget
 
 WITHOUT_SIMULATOR = """
 import sys
@@ -51,6 +52,7 @@ def test_the_limit_counts_the_matrix_products(memory):
     assert 5 * forward < counted < 8 * forward
 
 
+@pytest.mark.long
 @pytest.mark.integration
 def test_backends_are_listed_side_by_side(tmp_path):
     options = ["--num_envs", "2", "--num_steps", "2", "--backends", "mujoco_cpu,newton_mjwarp", "--device", "cpu"]
@@ -65,16 +67,23 @@ def test_backends_are_listed_side_by_side(tmp_path):
 @pytest.mark.integration
 def test_the_whole_loop_is_timed_beside_stock(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    options = ["--task", "Isaac-SAPG-Anymal", "--num_envs", "12", "--iterations", "1", "--device", "cpu"]
+    options = ["--task", "Toy-Trap", "--num_envs", "12", "--iterations", "1", "--device", "cpu"]
     assert main(["benchmark", "train", *options, "--output", "a.json", "agent.algorithm.num_policies=3"]) == 0
     ours, stock = json.loads((tmp_path / "a.json").read_text())["train"]
     assert (ours["algo"], stock["algo"], ours["envs"]) == ("sapg", "stock", 12)
     assert ours["speed_over_stock"] == pytest.approx(ours["steps/s"] / stock["steps/s"])
     for row in (ours, stock):
-        assert row["budget_steps"] == pytest.approx(5e9, rel=1e-3), "though presets=cpu ran"
+        assert row["budget_steps"] == 100 * 16 * 2048, "whatever size ran"
         assert row["budget_hours"] * 3600 * row["steps/s"] == pytest.approx(row["budget_steps"])
         assert row["peak_MB"] > 100
     assert [path.name for path in tmp_path.iterdir()] == ["a.json"]
+
+
+@pytest.mark.integration
+def test_the_budget_is_the_papers_whatever_preset_runs():
+    args = Namespace(task="Isaac-SAPG-Anymal", device="cpu")
+    assert _budget(args, "sapg") == pytest.approx(5e9, rel=1e-3)
+    assert _budget(args, "sac") == pytest.approx(5e9, rel=1e-3)
 
 
 def test_the_stopwatch_gives_the_time_between_steps_to_the_learner():

@@ -68,6 +68,7 @@ def test_the_same_command_continues_and_another_is_refused(tmp_path, capsys, mon
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
+@pytest.mark.long
 def test_survives_sigkill_at_random_moments(tmp_path, request):
     kills, rng = request.config.getoption("--kills"), random.Random(0)
     arguments = ["--run_dir", tmp_path, "agent.save_interval=3", *TIGHTENING]
@@ -79,6 +80,21 @@ def test_survives_sigkill_at_random_moments(tmp_path, request):
     total = max(logged_steps(tmp_path), default=0) + 5
     assert main(["train", *TINY, *map(str, arguments), "--max_iterations", str(total)]) == 0
     assert_tolerance_fell_once_an_iteration(tmp_path, total)
+
+
+def test_a_replay_buffer_survives_sigkill(tmp_path, request):
+    rng, small = random.Random(0), ["agent.algorithm.batch_size=8", "agent.algorithm.updates_per_step=1"]
+    arguments = ["--task", "Toy-Trap", "--algo", "sac", "--run_dir", tmp_path, "agent.save_interval=1", *small]
+    for _ in range(request.config.getoption("--kills")):
+        with launch(*arguments, "--max_iterations", 10**6) as process:
+            await_iteration(process)
+            time.sleep(rng.random() / 2)
+            process.kill()
+    total = max(logged_steps(tmp_path), default=0) + 3
+    assert main(["train", *TINY, *map(str, arguments), "--max_iterations", str(total)]) == 0
+    assert logged_steps(tmp_path) == list(range(total))
+    (replay,) = tmp_path.glob("replay_*")
+    assert torch.load(replay)["count"] == 8 * total
 
 
 def test_two_ranks_are_signalled_and_resume_to_the_end(tmp_path):

@@ -19,7 +19,7 @@ BROKEN = {
     "of the actions are saturated": "agent.actor.distribution_cfg.init_std=8",
     "the learning rate has collapsed": "agent.algorithm.desired_kl=1e-8",
     "the action noise has collapsed": "agent.actor.distribution_cfg.init_std=0.005",
-    "the critic explains nothing": "agent.algorithm.value_loss_coef=0 agent.algorithm.lam=1 agent.algorithm.reward_scale=100",
+    "the critic explains nothing": "agent.algorithm.value_loss_coef=0 agent.algorithm.reward_scale=100",
 }
 
 
@@ -45,7 +45,9 @@ def test_the_logged_figures_are_what_they_say(tmp_path):
     alg.update()
     scalars = alg.report.scalars
     assert scalars["Policy/saturated_actions"] == pytest.approx(saturated)
-    assert scalars["Policy/explained_variance"] == pytest.approx(1 - (returns - values).var() / returns.var(), abs=1e-5)
+    assert scalars["Policy/explained_variance"] == pytest.approx(
+        1 - ((returns - values).var() / returns.var()).item(), abs=1e-5
+    )
     assert scalars["Policy/clip_fraction"] == 0 < scalars["Policy/gradient_norm"]
     runner.learn(1)
     assert logged(tmp_path, "Policies_episode_length/001") == [(1, 4)]
