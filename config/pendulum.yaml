@@ -8,5 +8,8 @@ variants:
     algorithms: [sac, pql, flash_sac]
     max_env_steps: 22_528
   longer:
-    algorithms: [cem_rl, ppo, sapg]
+    algorithms: cem_rl
     max_env_steps: 294_912
+  longest:
+    algorithms: [ppo, sapg]
+    max_env_steps: 499_712

@@ -29,6 +29,7 @@ def test_the_extension_trains_from_the_command_line_and_its_run_plays_without_it
     assert main(["play", "--checkpoint", str(tmp_path), "--num_envs", "1", "--num_steps", "1"]) == 0
 
 
+@pytest.mark.long
 def test_a_stock_checkpoint_is_tuned_as_an_ensemble_and_its_leader_distilled(tmp_path):
     def run(name, *arguments):
         subprocess.run([sys.executable, EXAMPLES / name, *arguments, "--num_envs", "12"], check=True)

@@ -164,5 +164,5 @@ def test_an_off_policy_run_or_a_student_acts_as_recorded_and_resumes(tmp_path, a
     runner.load(run / "model_1.pt")
     torch.testing.assert_close(answers(runner.get_inference_policy(), recorded["observations"]), recorded["actions"])
     assert main(["train", "--task", "Toy-Trap", "--device", "cpu", "--run_dir", str(run), "--max_iterations", "3"]) == 0
-    assert logged_steps(run) == [0, 1, 2]
+    assert logged_steps(run, "Ensemble/env_steps") == [0, 1, 2]
     assert "[WARNING]" not in capsys.readouterr().out

@@ -86,7 +86,7 @@ def test_an_installed_learner_works_in_every_command(tmp_path, monkeypatch, caps
     monkeypatch.delitem(sys.modules, "sapg_reinforce", raising=False)
     monkeypatch.setenv("PYTHONPATH", str(site))
     monkeypatch.chdir(tmp_path)
-    sizes = "max_iterations: 2\nnum_envs: 8\ndevice: cpu\noverrides: [env.episode_length_s=0.1]"
+    sizes = "max_iterations: 2\nnum_envs: 8\ndevice: cpu"
     (tmp_path / "mine.yaml").write_text(f"tasks: Toy-Trap\nalgorithms: reinforce\n{sizes}")
     assert main(["sweep", "mine.yaml"]) == 0
     run = tmp_path / "logs/sweeps/mine/Toy-Trap/reinforce/seed_0"

@@ -22,7 +22,7 @@ sys.exit(main(sys.argv[1:]))
 def test_the_learner_is_measured_without_a_simulator(tmp_path):
     options = [
         "--shapes",
-        "kuka",
+        "hand",
         "--num_envs",
         "12",
         "--learners",
@@ -37,7 +37,7 @@ def test_the_learner_is_measured_without_a_simulator(tmp_path):
     stock, ours, limit = json.loads((tmp_path / "a.json").read_text())["learner"]
     ratio = (ours["rollout_s"] + ours["update_s"]) / (stock["rollout_s"] + stock["update_s"])
     assert (stock["time_over_stock"], ours["time_over_stock"]) == pytest.approx((1, ratio))
-    assert ours["peak_MB"] > 4 * 4 * 4, "four million weights, their gradients and two moments"
+    assert ours["peak_MB"] > 4 * 4 * 0.5, "half a million weights, their gradients and two moments"
     assert f" {ratio:.2f} |" in output
     assert limit["time_over_stock"] == pytest.approx(ratio * ours["share_of_limit_%"] / 100)
 

@@ -98,7 +98,7 @@ def test_a_stock_task_trains_plays_and_exports(task, algo, tmp_path, monkeypatch
     assert main([*command, *assets]) == 0
     (folder,) = tmp_path.glob(f"logs/rsl_rl/*_{algo}/*")
     assert main(["play", *SMALL_VIDEO]) == 0
-    assert_moving_colour_clip(folder / "videos/play/clip_model_2_0000.mp4", (640, 480))
+    assert_moving_colour_clip(folder / "videos/play/clip_model_2_0000.mp4", (1280, 720))
     assert torch.jit.load(folder / "exported/policy.pt")(torch.zeros(1, 4)).shape == (1, 1)
     info = metadata(folder / "exported/policy.onnx")
     assert (info["task"], info["control_rate"], info["joint_names"]) == (task, 60, ["slider_to_cart", "cart_to_pole"])
@@ -127,7 +127,7 @@ def test_isaac_labs_own_commands(tmp_path, monkeypatch):
     assert "Ensemble/ess" in output
     (folder,) = tmp_path.glob("logs/rsl_rl/reorient_sapg/*")
     run(*isaaclab, "play", "--task", REORIENT, "--num_envs", "2", *SMALL_VIDEO, cwd=tmp_path)
-    assert_moving_colour_clip(folder / "videos/play/clip_model_1_0000.mp4", (640, 480))
+    assert_moving_colour_clip(folder / "videos/play/clip_model_1_0000.mp4", (1280, 720))
     assert (folder / "exported/policy.onnx").is_file()
     monkeypatch.chdir(tmp_path)
     assert main(["play", "--num_steps", "2", "--num_envs", "1"]) == 0

@@ -65,7 +65,7 @@ REFUSED = {
     "algorithm.share_cnn_encoders": "needs an actor that has CNNs",
     "algorithm.shared_modules": "differ in shape",
     "algorithm.shared_trunk": "critic.* has no effect with a shared trunk",
-    "critic.distribution_cfg": "the critic takes none",
+    "critic.distribution_cfg": "the critic takes none|is a group of settings",
 }
 """By the key's end: the error that another value must get."""
 WITH_OWN_TESTS = """

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.integration
 
 
 def test_the_estimate_is_below_what_was_measured_and_not_far_below():
-    table = (ROOT / "docs/physics.md").read_text().partition("## GPU memory")[2]
+    table = (ROOT / "docs/performance.md").read_text().partition("## GPU memory")[2]
     rows = re.findall(r"^\| ([\w-]+) \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", table, re.MULTILINE)
     assert len(rows) == 14
     for task, *measured in rows:

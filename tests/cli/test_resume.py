@@ -90,16 +90,17 @@ def test_a_replay_buffer_survives_sigkill(tmp_path, request):
             await_iteration(process)
             time.sleep(rng.random() / 2)
             process.kill()
-    total = max(logged_steps(tmp_path), default=0) + 3
+    total = len(logged_steps(tmp_path, "Ensemble/env_steps")) + 3
     assert main(["train", *TINY, *map(str, arguments), "--max_iterations", str(total)]) == 0
-    assert logged_steps(tmp_path) == list(range(total))
+    assert logged_steps(tmp_path, "Ensemble/env_steps") == list(range(total))
     (replay,) = tmp_path.glob("replay_*")
     assert torch.load(replay)["count"] == 8 * total
 
 
-def test_two_ranks_are_signalled_and_resume_to_the_end(tmp_path):
+@pytest.mark.parametrize("task", ["Toy-Trap", pytest.param(REORIENT, marks=pytest.mark.long)])
+def test_two_ranks_are_signalled_and_resume_to_the_end(tmp_path, task):
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--nproc_per_node", "2"]
-    arguments = ["--distributed", "--run_dir", tmp_path, *TIGHTENING]
+    arguments = ["--task", task, "--distributed", "--run_dir", tmp_path, *(TIGHTENING if task == REORIENT else [])]
     process = launch(*arguments, "--max_iterations", 10**6, launcher=torchrun)
     try:
         await_iteration(process)
@@ -111,7 +112,9 @@ def test_two_ranks_are_signalled_and_resume_to_the_end(tmp_path):
     total = len(logged_steps(tmp_path)) + 2
     output = finish(launch(*arguments, "--max_env_steps", 2 * 8 * 16 * total, launcher=torchrun))
     assert output.count("Resuming after") == 1
-    assert_tolerance_fell_once_an_iteration(tmp_path, total)
+    assert logged_steps(tmp_path) == list(range(total))
+    if task == REORIENT:
+        assert_tolerance_fell_once_an_iteration(tmp_path, total)
     assert logged(tmp_path, "Ensemble/env_steps")[-1] == (total - 1, 2 * 8 * 16 * total)
     first, second = torch.load(tmp_path / f"model_{total - 1}.pt")["resume"]["ranks"]
     assert not torch.equal(first["random"]["cpu"], second["random"]["cpu"])

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -213,9 +214,9 @@ def test_the_shipped_files_are_valid(file, capsys):
 
 @pytest.mark.integration
 def test_runs_are_signalled_resumed_and_skipped(file, capfd):
-    file.write_text("tasks: Isaac-SAPG-Anymal\nalgorithms: [sapg, stock]\nnum_envs: 8\nmax_iterations: 2\ndevice: cpu")
+    file.write_text("tasks: Toy-Trap\nalgorithms: [sapg, stock]\nnum_envs: 8\nmax_iterations: 2\ndevice: cpu")
     command = ["sweep", str(file), "--output", 'it\'s "$HOME"']
-    ours, stock = (Path(command[-1], "Anymal", algo, "seed_0") for algo in ("sapg", "stock"))
+    ours, stock = (Path(command[-1], "Toy-Trap", algo, "seed_0") for algo in ("sapg", "stock"))
     endless = [sys.executable, ROOT / "scripts/sweep.py", *command[1:], "algorithms=sapg", "max_iterations=1e6"]
     with subprocess.Popen(endless) as process:
         while not (ours / "model_0.pt").exists() and process.poll() is None:
@@ -232,9 +233,18 @@ def test_runs_are_signalled_resumed_and_skipped(file, capfd):
     assert "class_name: PPO" in (stock / "params/agent.yaml").read_text()
     assert main(command) == 0
     assert "2 finished, 0 running, 0 to do" in capfd.readouterr().out
+    assert main([*command, "num_envs=9"]) == 2
+    assert "num_envs was 8 and is now 9" in capfd.readouterr().err
 
+
+@pytest.mark.integration
+def test_a_folder_of_runs_is_evaluated_in_one_simulator(file, capfd):
+    ours, stock = (
+        shutil.copytree(ROOT / f"tests/fixtures/format_3/anymal_{algo}", Path("runs", algo))
+        for algo in ("sapg", "stock")
+    )
     evaluate = ["evaluate", "--num_envs", "2", "env.episode_length_s=0.2", "--checkpoint"]
-    assert main([*evaluate, command[3]]) == 0
+    assert main([*evaluate, "runs"]) == 0
     assert capfd.readouterr().out.count("Starting the simulator") == 1
     assert main([*evaluate, str(stock)]) == 0
     other, together, alone = (
@@ -243,8 +253,5 @@ def test_runs_are_signalled_resumed_and_skipped(file, capfd):
         for file in sorted(run.glob("evaluations/*"))
     )
     assert other != together == pytest.approx(alone, rel=1e-3)
-    assert main([*evaluate, command[3], "--output", "a.json"]) == 2
-    assert main([*evaluate, command[3], "--task", "Isaac-SAPG-Throw"]) == 2
-
-    assert main([*command, "num_envs=9"]) == 2
-    assert "num_envs was 8 and is now 9" in capfd.readouterr().err
+    assert main([*evaluate, "runs", "--output", "a.json"]) == 2
+    assert main([*evaluate, "runs", "--task", "Isaac-SAPG-Throw"]) == 2

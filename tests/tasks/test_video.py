@@ -24,7 +24,7 @@ def test_mirror_shows_environment_zero_and_its_goal_in_a_model_of_fixed_size():
     for num_envs in (1, 9):
         with simulated(num_envs, SMALL) as env:
             mirror = Mirror(env, env.cfg.video_camera)
-            sizes.append((mirror._model.shape_count, mirror._image.shape))
+            sizes.append((mirror._model.shape_count, mirror._model.body_count))
             place_object(env, (*env.cfg.video_camera.lookat[:2], 0.9))
             env.goal_pose[0, :3] = torch.tensor([0.4, 0.35, 1.05])
             frame = mirror.render()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import coacd
 import numpy as np
@@ -80,7 +80,7 @@ def _decompose(mesh: trimesh.Trimesh, file: str) -> list[np.ndarray]:
 
 def object_usd(item: MeshObject, density: float, num_pieces: int) -> Path:
     """Return a USD body with this many colliders. Worlds need equal numbers, so spare ones are specks inside."""
-    solid = item.surface if item.surface.is_volume else trimesh.util.concatenate(item.pieces)
+    solid: Any = item.surface if item.surface.is_volume else trimesh.util.concatenate(item.pieces)
     core = max(item.pieces, key=lambda piece: piece.volume)
     speck = trimesh.creation.box([1e-3] * 3).apply_translation(core.center_mass)
     stage = Usd.Stage.CreateInMemory()

@@ -94,7 +94,7 @@ def _check_urdf_joints(file: Path, root: ElementTree.Element) -> None:
         link.get("name"): sum(float(mass.get("value", 0)) for mass in link.iterfind("inertial/mass"))
         for link in root.iterfind("link")
     }
-    joints = [
+    joints: list[tuple[Any, ...]] = [
         (joint, *(getattr(joint.find(end), "attrib", {}).get("link") for end in ("parent", "child")))
         for joint in root.iterfind("joint")
     ]

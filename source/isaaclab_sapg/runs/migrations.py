@@ -23,7 +23,7 @@ _MOVED = {
 }
 """The beginnings of class paths."""
 
-_ADDED_TO_ALGORITHM = {
+_ADDED_TO_ALGORITHM: dict[str, Any] = {
     "rnd_cfg": None,
     "symmetry_cfg": None,
     "share_cnn_encoders": False,

@@ -130,7 +130,7 @@ class Mirror:
         return (scene[follow].data.root_link_pos_w.torch if follow else scene.env_origins)[self._env_id].cpu().numpy()
 
     def _camera_pose(self, anchor: np.ndarray) -> wp.transformf:
-        back = np.subtract(self.camera.eye, self.camera.lookat)
+        back = np.array(self.camera.eye) - self.camera.lookat
         rotation = Rotation.align_vectors([back, (0, 1e-6, 1)], [(0, 0, 1), (0, 1, 0)], weights=[np.inf, 1])[0]
         return wp.transformf(anchor + self.camera.eye, rotation.as_quat())
 

@@ -39,7 +39,7 @@ class Search(nn.Module):
         super().__init__()
         self.register_buffer("actors", mean.repeat(num_policies, 1))
         self.register_buffer("variance", torch.full_like(mean, variance))
-        self.register_buffer("floor", mean.new_tensor(variance))
+        self.register_buffer("floor", mean.new_full((), variance))
         self.register_buffer("generation", mean.new_zeros(()))
         self.draw()
 
@@ -57,7 +57,7 @@ class CemRl(OffPolicy):
 
     def __init__(self, obs: TensorDict, env: VecEnv, cfg: Mapping[str, Any], device: str) -> None:
         super().__init__(obs, env, cfg, device)
-        self.search = Search(self._weights(), self.num_policies, self.cfg.cem.initial_variance).to(device)
+        self.search = Search(self._weights(), self.num_policies, self.cfg.cem.initial_variance)
         self._length = self.cfg.cem.generation_steps or int(torch.as_tensor(env.max_episode_length).max())
         self._per_env |= {name: torch.zeros(env.num_envs, device=device) for name in ("fitness", "age", "has_fallen")}
         # Each environment's place in its policy's block, so that one batched pass serves all actors.

@@ -63,7 +63,7 @@ def normalize_weights(network: nn.Module) -> None:
         if isinstance(layer, nn.Linear):
             F.normalize(layer.weight, dim=1, out=layer.weight)
         elif isinstance(layer, nn.BatchNorm1d | nn.RMSNorm):
-            parameters = list(layer.parameters())
+            parameters: list[torch.Tensor] = list(layer.parameters())
             factor = math.sqrt(len(layer.weight)) / torch.cat(parameters).norm()
             for parameter in parameters:
                 parameter.mul_(factor)

@@ -38,7 +38,8 @@ class GymnasiumVecEnv(PlainVecEnv):
     ) -> None:
         if not isinstance(env, VectorEnv):
             raise InputError("GymnasiumVecEnv needs a vector environment. Make one with gymnasium.make_vec.")
-        self.env, self.device, self.num_envs, self.cfg = env, device, env.num_envs, {}
+        self.env, self.device, self.num_envs = env, device, env.num_envs
+        self.cfg: dict[str, Any] = {}
         self._space, self._groups = continuous_actions(env.single_action_space), groups_of(env.single_observation_space)
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         has_members = isinstance(env.unwrapped, SyncVectorEnv | AsyncVectorEnv)

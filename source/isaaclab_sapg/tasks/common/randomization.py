@@ -21,12 +21,16 @@ class DomainRandomization:
         bodies = [*robots, *(["object"] if "object" in env.scene.rigid_objects else [])]
         randomize_friction(env, cfg.friction_range, bodies)
         for name in bodies:
-            masses = {"mass_distribution_params": cfg.mass_range, "operation": "scale", "min_mass": 1e-6}
+            masses: dict[str, Any] = {
+                "mass_distribution_params": cfg.mass_range,
+                "operation": "scale",
+                "min_mass": 1e-6,
+            }
             apply_event(mdp.randomize_rigid_body_mass, env, asset=name, **masses)
         for name in robots:
-            gains = {f"{key}_distribution_params": cfg.gain_range for key in ("stiffness", "damping")}
+            gains: dict[str, Any] = {f"{key}_distribution_params": cfg.gain_range for key in ("stiffness", "damping")}
             apply_event(mdp.randomize_actuator_gains, env, asset=name, operation="scale", **gains)
-        gravity = {"gravity_distribution_params": ([-cfg.gravity_noise] * 3, [cfg.gravity_noise] * 3)}
+        gravity: dict[str, Any] = {"gravity_distribution_params": ([-cfg.gravity_noise] * 3, [cfg.gravity_noise] * 3)}
         apply_event(
             mdp.randomize_physics_scene_gravity, env, asset=None, operation="add", distribution="uniform", **gravity
         )
@@ -50,7 +54,9 @@ def randomize_friction(env: Any, bounds: tuple[float, float], assets: list[str])
     frictions = torch.linspace(*bounds, _FRICTION_LEVELS, device=env.device)
     rest: dict[str, Any] = {"restitution_range": (0.0, 0.0), "num_buckets": 1, "make_consistent": False}
     for choice in choices.unique():  # The term would draw for each shape, unless its range is one point.
-        ranges = {f"{kind}_friction_range": (frictions[choice].item(),) * 2 for kind in ("static", "dynamic")}
+        ranges: dict[str, Any] = {
+            f"{kind}_friction_range": (frictions[choice].item(),) * 2 for kind in ("static", "dynamic")
+        }
         for name in assets:
             env_ids = (choices == choice).nonzero().squeeze(1)
             apply_event(mdp.randomize_rigid_body_material, env, env_ids, asset=name, **ranges | rest)
