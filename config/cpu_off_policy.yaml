@@ -1,12 +1,6 @@
 # The off-policy baselines beside PPO on Anymal. See docs/results.md.
 tasks: Isaac-SAPG-Anymal
+algorithms: [ppo, flash_sac, sac, pql, cem_rl]
 seeds: 0
+max_env_steps: 2.5e6
 device: cpu
-
-variants:
-  default:
-    algorithms: [sac, pql, flash_sac]
-    max_env_steps: 1e6
-  longer:
-    algorithms: [ppo, cem_rl]
-    max_env_steps: 2.5e6
