@@ -79,6 +79,7 @@ WITH_OWN_TESTS = """
 def learned(cfg):
     torch.manual_seed(0)
     runner = EnsembleRunner(TaughtEnv(60, length=3), copy.deepcopy(cfg))
+    runner.alg.actor.model.mlp[-1].bias.data += 1.1  # The bounds loss acts only on means beyond this.
     runner.learn(4)
     return plain(runner.alg.network.state_dict())
 
