@@ -23,7 +23,7 @@ def franka_actions(env, carry_height, drop_height):
     )
     for goal, gripper, steps in phases:
         for _ in range(steps):
-            now, turn = env.measure(), env.robot.data.body_link_quat_w.torch[:, env._hand]
+            now, turn = env.measure(), env.robot.data.body_link_quat_w.torch[:, env.hand_link]
             holding = gripper < 0 and steps > 12
             offset, twist = compute_pose_error(now.cube if holding else now.hand[:, 0], turn, goal, down)
             move = offset / offset.norm(dim=1, keepdim=True).clamp(min=0.025 if holding else 0.07) * 0.8

@@ -60,12 +60,12 @@ def test_controller_observation_and_resets(physics):
         np.testing.assert_allclose(read(obs)[:, 17:], read(data.joint_pos)[:, 7:])
 
         offset = torch.tensor([0.05, -0.02, 0.1, 0.3, 0.0, -0.5], device=env.device)
-        jacobian, mass = read(data.body_link_jacobian_w)[0, env._hand - 1, :, :7], read(data.mass_matrix)[0, :7, :7]
+        jacobian, mass = read(data.body_link_jacobian_w)[0, env.hand_link - 1, :, :7], read(data.mass_matrix)[0, :7, :7]
         q, q0, speed = (read(x)[0, :7] for x in (data.joint_pos, data.default_joint_pos, data.joint_vel))
-        np.testing.assert_allclose(jacobian @ speed, read(data.body_link_vel_w)[0, env._hand], atol=0.02)
+        np.testing.assert_allclose(jacobian @ speed, read(data.body_link_vel_w)[0, env.hand_link], atol=0.02)
         task_mass = np.linalg.inv(jacobian @ np.linalg.inv(mass) @ jacobian.T)
         expected = (
-            jacobian.T @ task_mass @ (150 * read(offset) - 2 * 150**0.5 * read(data.body_link_vel_w)[0, env._hand])
+            jacobian.T @ task_mass @ (150 * read(offset) - 2 * 150**0.5 * read(data.body_link_vel_w)[0, env.hand_link])
         )
         null_space = np.eye(7) - jacobian.T @ task_mass @ jacobian @ np.linalg.inv(mass)
         expected += null_space @ mass @ (10 * (q0 - q) - 2 * 10**0.5 * speed)

@@ -93,6 +93,8 @@ def upgraded_env(env: dict[str, Any]) -> dict[str, Any]:
         env.setdefault("revision", 1)
         if "fall_distance" in env or "object_families" in env:  # The hands and the Kuka.
             env.setdefault("compact_observations", False)
+        if "max_offset" in env:  # The Franka.
+            env = {"compact_observations": False, "teacher": False} | env
     return env
 
 

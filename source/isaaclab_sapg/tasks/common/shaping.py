@@ -24,8 +24,8 @@ def shaping_reward(
     cfg: ShapingCfg, task_terms: Mapping[str, torch.Tensor], shaping_terms: dict[str, torch.Tensor]
 ) -> torch.Tensor:
     """Return the learner's reward minus the task's. Only ``task_terms`` have their weights already."""
-    parts = list(weighted(shaping_terms, cfg).values())
+    parts = list(weighted(shaping_terms, cfg).values()) if shaping_terms else []
     for name, scale in cfg.scales.items():
         check_choice("env.shaping.scales", name, task_terms)
         parts.append((scale - 1) * task_terms[name])
-    return torch.stack(parts).sum(0)
+    return sum(parts, torch.zeros_like(next(iter(task_terms.values()))))

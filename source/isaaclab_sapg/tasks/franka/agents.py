@@ -14,6 +14,18 @@ _PAPER = {
     "algorithm.discriminator.hidden_dims": [256, 128, 64],
 }
 _CPU = CPU | {"actor.rnn_hidden_dim": 64, "actor.hidden_dims": [128, 64], "algorithm.desired_kl": 0.016}
+_AIDED = {
+    "max_iterations": 600,
+    "actor.class_name": "MLPModel",
+    "actor.hidden_dims": [128, 128, 64],
+    "actor.distribution_cfg.init_std": 0.35,
+    "algorithm.gamma": 0.98,
+    "algorithm.lam": 0.9,
+    "algorithm.num_mini_batches": 8,
+    "algorithm.value_loss_coef": 1.0,
+    "algorithm.bounds_loss_coef": 0.005,
+    "algorithm.imitation.weight": 0.3,
+}
 
-_AGENTS = Agents(_PAPER, _PAPER, with_coupling(_PAPER, beta=0.0005, temperature=0.1), _CPU)
+_AGENTS = Agents(_PAPER, _PAPER, with_coupling(_PAPER, beta=0.0005, temperature=0.1), _CPU, aided=_AIDED)
 AGENTS = {"FrankaStack": _AGENTS, "FrankaPush": _AGENTS}

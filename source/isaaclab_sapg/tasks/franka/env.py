@@ -8,12 +8,15 @@ import torch
 from isaaclab.controllers import OperationalSpaceController
 from isaaclab.utils.math import quat_from_euler_xyz, sample_uniform, wrap_to_pi
 
+from isaaclab_sapg.core.env_hooks import TEACHER
 from isaaclab_sapg.tasks.common.env import Score, TaskEnv
 from isaaclab_sapg.tasks.common.helpers import attached_points, body_ids, place, set_joints
 from isaaclab_sapg.tasks.common.terms import Action, Group, Observations
 from isaaclab_sapg.video.markers import Marker, ball
 
+from .controller import GripController
 from .env_cfg import FrankaPushEnvCfg, FrankaStackEnvCfg
+from .grip import Grip
 from .rules import Layout, push_rule, stack_rule
 
 HAND_POINTS = {"panda_hand": (0, 0, 0.1034), "panda_leftfinger": (0, 0, 0.045), "panda_rightfinger": (0, 0, 0.045)}
@@ -38,9 +41,10 @@ class FrankaEnv(TaskEnv):
         """Where the target was put, from the environment's origin."""
         self._controller = OperationalSpaceController(cfg.controller, self.num_envs, self.device)
         self._hand_links = body_ids(self.robot, list(HAND_POINTS))
-        self._hand = int(self._hand_links[0])
+        self.hand_link = int(self._hand_links[0])
         self._hand_offsets = torch.tensor(list(HAND_POINTS.values()), device=self.device).expand(self.num_envs, -1, -1)
         self._max_offset = torch.tensor(cfg.max_offset, device=self.device).repeat_interleave(3)
+        self._teacher = GripController(self) if cfg.teacher else None
 
     def measure(self) -> Layout:
         """Return the present positions of the cube, the target and the hand."""
@@ -58,9 +62,9 @@ class FrankaEnv(TaskEnv):
         origin[:, 6] = 1
         self._controller.set_command(offset, current_ee_pose_b=origin)
         return self._controller.compute(
-            jacobian_b=data.body_link_jacobian_w.torch[:, self._hand - 1, :, _ARM],
+            jacobian_b=data.body_link_jacobian_w.torch[:, self.hand_link - 1, :, _ARM],
             current_ee_pose_b=origin,
-            current_ee_vel_b=data.body_link_vel_w.torch[:, self._hand],
+            current_ee_vel_b=data.body_link_vel_w.torch[:, self.hand_link],
             mass_matrix=data.mass_matrix.torch[:, _ARM, _ARM],
             current_joint_pos=joint_pos,
             current_joint_vel=data.joint_vel.torch[:, _ARM],
@@ -103,16 +107,22 @@ class FrankaEnv(TaskEnv):
         return self.extras["episode_metrics"]["success_rate"] > 0
 
     def _observe(self) -> Observations:
+        if self._teacher is None and not self.cfg.compact_observations:
+            return {"policy": self._papers_observations()}
+        grip = Grip(self)
+        teacher: Observations = {} if self._teacher is None else {TEACHER: {"actions": self._teacher.actions(grip)}}
+        return {"policy": grip.observe() if self.cfg.compact_observations else self._papers_observations(), **teacher}
+
+    def _papers_observations(self) -> Group:
         now = self.measure()
-        policy: Group = {
+        return {
             "cube_quat": self.object.data.root_link_quat_w.torch,
             "cube_pos": now.cube,
             "cube_to_target": now.target - now.cube,
             "hand_pos": now.hand[:, 0],
-            "hand_quat": self.robot.data.body_link_quat_w.torch[:, self._hand],
+            "hand_quat": self.robot.data.body_link_quat_w.torch[:, self.hand_link],
             "finger_pos": self.robot.data.joint_pos.torch[:, _FINGERS],
         }
-        return {"policy": policy}
 
     def _reset_idx(self, env_ids: torch.Tensor) -> None:
         super()._reset_idx(env_ids)

@@ -13,7 +13,8 @@ from isaaclab_sapg.algorithms.registry import PAPER_ENVS
 from isaaclab_sapg.core.validation import check_settings
 from isaaclab_sapg.tasks.common import scene_cfg
 from isaaclab_sapg.tasks.common.env_cfg import TaskEnvCfg
-from isaaclab_sapg.tasks.common.presets import sized
+from isaaclab_sapg.tasks.common.presets import aid, sized
+from isaaclab_sapg.tasks.common.shaping import ShapingCfg
 from isaaclab_sapg.video.cfg import VideoCameraCfg
 from isaaclab_sapg.video.markers import GOAL_COLOR
 
@@ -100,6 +101,10 @@ class FrankaEnvCfg(TaskEnvCfg):
         nullspace_control="position",
         nullspace_stiffness=10.0,
     )
+    compact_observations: bool = aid(True, off=False)
+    """Whether the policy sees the state in a form that a small network learns from sooner."""
+    teacher: bool = aid(True, off=False)
+    """Whether there is a group ``teacher``, with what a scripted controller would do."""
     max_offset: tuple[float, float] = (0.1, 0.5)
     """How far a full action puts the hand's target from the hand [m, rad]."""
     lift_height: float = 0.09
@@ -116,6 +121,8 @@ class FrankaEnvCfg(TaskEnvCfg):
         check_settings("env", self, "max_offset lift_height position_noise controller.motion_stiffness_task", above=0)
         check_settings("env", self, "joint_position_noise yaw_noise controller.nullspace_stiffness", least=0)
         check_settings("env", self, "min_separation", least=0, most=self.position_noise)
+        if self.compact_observations:
+            self.observation_space = 27
 
 
 @configclass
@@ -124,6 +131,8 @@ class FrankaStackEnvCfg(FrankaEnvCfg):
 
     scene: StackSceneCfg = StackSceneCfg(**_LAYOUT)
     rewards: StackRewardCfg = StackRewardCfg()
+    shaping: ShapingCfg | None = aid(ShapingCfg(scales={"stack": 25.0}))
+    """In the task's own reward, five steps with the cube held over the other earn more than letting go."""
 
 
 @configclass
