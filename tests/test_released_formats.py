@@ -151,7 +151,8 @@ def test_a_run_from_before_a_correction_is_played_resumed_and_reported(tmp_path,
         None,
         False,
     ]
-    assert settings["agent.algorithm.advantage_shift"] == "nothing"
+    former = {"advantage_shift": "nothing", "latent_init_std": 1, "pool_std_gradients": False}
+    assert {key: settings[f"agent.algorithm.{key}"] for key in former} == former
     assert torch.load(run / "model_1.pt")["config"]["algorithm"]["advantage_shift"] == "nothing"
     assert main(["report", str(run), "--output", str(tmp_path / "report.html")]) == 0
     assert ">finished, resumed" in (tmp_path / "report.html").read_text()

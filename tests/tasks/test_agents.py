@@ -52,6 +52,7 @@ def test_paper_preset_has_the_papers_settings(row):
         "gae",
         0,
     )
+    assert (a.latent_init_std, a.pool_std_gradients) == (1, False)
     assert a.num_policies == {"ppo": 1, "epo": 64}.get(algo, 6)
     assert a.num_mini_batches == horizon // 4 * (2 if "cpo" in algo else 1)
     assert agent.experiment_name.replace("_", "") == task.lower().replace("-", "") + algo

@@ -62,6 +62,19 @@ def test_the_teacher_scores_through_palm_control():
 
 
 @pytest.mark.integration
+def test_letting_go_of_a_stack_earns_the_learner_more_than_hovering_for_ever():
+    with simulated(4, "presets=cpu", task="FrankaStack") as env:
+        obs, _ = env.reset()
+        while not (env.extras.get("episode_metrics", {}).get("success_rate", torch.zeros(1)) > 0).any():
+            assert env.common_step_counter < 300
+            obs, reward, *_, extras = env.step(obs["teacher"])
+        assert obs["policy"].shape[1] == env.cfg.observation_space
+        won, hovering = extras["episode_metrics"]["success_rate"] > 0, 1.5 + 2.0
+        assert (reward - extras["shaping"])[won].tolist() == [16] * won.sum()
+        assert reward[won].min() > hovering / (1 - 0.98)
+
+
+@pytest.mark.integration
 @pytest.mark.parametrize(("task", "least"), [("ShadowHand", 2), ("Reorient", 0.3), ("Regrasp", 0.5)])
 def test_a_pretrained_policy_scores(task, least, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

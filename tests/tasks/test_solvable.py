@@ -5,7 +5,6 @@ import torch
 from isaaclab.utils.math import quat_error_magnitude
 
 from tests.support import kuka_script
-from tests.support.franka_script import franka_actions
 from tests.support.hand_script import KNOT_TIME, HandScript
 from tests.support.sim import simulated
 
@@ -43,16 +42,16 @@ def test_a_hand_turns_the_cube_to_a_far_goal(task, physics):
         pytest.fail(f"no success in {seconds} s")
 
 
-@pytest.mark.parametrize(("task", "carry", "drop"), [("FrankaStack", 0.12, 0.072), ("FrankaPush", 0.01, 0.01)])
-def test_the_franka_places_its_cube(task, carry, drop, physics):
-    with simulated(8, task=task, physics=physics) as env:
-        results = torch.full((8,), torch.nan, device=env.device)
-        for step, actions in enumerate(franka_actions(env, carry, drop), start=1):
-            _, rewards, terminated, _, extras = env.step(actions)
+@pytest.mark.parametrize("task", ["FrankaStack", "FrankaPush"])
+def test_the_franka_places_its_cube(task, physics):
+    with simulated(8, "env.teacher=true", task=task, physics=physics) as env:
+        (obs, _), results = env.reset(), torch.full((8,), torch.nan, device=env.device)
+        for step in range(1, 300):
+            obs, rewards, terminated, _, extras = env.step(obs["teacher"])
             first = terminated & results.isnan()
             results[first] = extras["episode_metrics"]["success_rate"][first]
             won = first & (results == 1)
             assert rewards[won].tolist() == [16 if task == "FrankaStack" else 4 * (300 - step)] * won.sum()
-        assert results.nansum() >= 5, (
-            "it fails only close to the robot's stand, where the hand cannot point straight down"
-        )
+            if not results.isnan().any():
+                break
+        assert results.nansum() >= 6

@@ -29,6 +29,8 @@ _ADDED_TO_ALGORITHM: dict[str, Any] = {
     "share_cnn_encoders": False,
     "shared_modules": [],
     "extensions": {},
+    "latent_init_std": 1.0,
+    "pool_std_gradients": False,
     "scouting": {"strength": 0.0, "stall": 0.2},
     "imitation": {"weight": 0.0, "iterations": 300},
 }

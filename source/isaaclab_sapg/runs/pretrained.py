@@ -37,10 +37,7 @@ def unpack(task: str | None) -> Path:
 
 def pack(run: str | Path) -> None:
     """Make a run's last checkpoint its task's shipped policy, without what only resuming needs."""
-    from .checkpoints import (
-        read_newest,  # torch takes seconds to import.
-        write_checkpoint,  # torch takes seconds to import.
-    )
+    from .checkpoints import read_newest, write_checkpoint  # torch takes seconds to import.
 
     path, checkpoint = read_newest(Path(run))
     manifest = json.loads(path.with_name(MANIFEST).read_bytes())

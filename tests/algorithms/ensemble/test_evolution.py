@@ -84,8 +84,8 @@ def test_mutation_has_the_stated_deviation():
         runner.learn(1)
         *_, a, b = runner.alg.evolution.lineage[-1]
         noise.append(tables(runner)[0][3] - (before[a] + before[b]) / 2)
-    assert torch.cat(noise).std().item() == pytest.approx(0.25, rel=0.1)
-    assert abs(torch.cat(noise).mean().item()) < 0.04
+    assert torch.cat(noise).std().item() == pytest.approx(0.025, rel=0.1), "the latents' own scale is 0.1"
+    assert abs(torch.cat(noise).mean().item()) < 0.004
 
 
 @pytest.mark.parametrize(

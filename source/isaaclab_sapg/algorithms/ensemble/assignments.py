@@ -21,6 +21,7 @@ ASSIGNABLE = (
     *("use_mixed_precision", "grad_reduce_bucket_mb"),
     # These are ours.
     *("reward_scale", "bounds_loss_coef", "entropy_scale", "micro_batch_size", "value_target", "advantage_shift"),
+    "pool_std_gradients",
 )
 """The settings that every iteration reads anew."""
 

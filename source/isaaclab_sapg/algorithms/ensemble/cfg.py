@@ -82,7 +82,7 @@ class EvolutionCfg:
     """Whole episodes that every follower needs before any is ranked."""
     crossover: Literal["average", "uniform", "fitness_weighted"] = "average"
     mutation_std: NonNegative = 0.1
-    """σ of the noise added to a child's latent."""
+    """σ of the noise added to a child's latent, in units of ``latent_init_std``."""
 
 
 @dataclass
@@ -127,6 +127,10 @@ class EnsembleCfg(PpoCfg):
     num_policies: Count = 6
     """M, the leader included."""
     latent_dim: Whole = 32
+    latent_init_std: Positive = 0.1
+    """The latents' scale at the start. With the papers' 1, policies share little until they have learned to."""
+    pool_std_gradients: Switch = True
+    """Whether each policy's action noise learns from all rows, and not only from its own as in the papers' code."""
     entropy_scale: NonNegative = 0.0
     """s. Follower j adds s/2 * j/(M - 1) to ``entropy_coef``."""
     shared_trunk: Switch = False
@@ -181,7 +185,9 @@ def idle_ensemble_settings(cfg: Mapping[str, Any]) -> dict[tuple[str, ...], str]
             key for key in values if key.startswith(group) and key not in (switch, "coupling.reverse_temperature")
         ]
         add(values[switch] == 0, f"while algorithm.{switch} is 0. Set that too{advice}", *others)
-    add(values["num_policies"] == 1, "with one policy", "aggregation.", "advantage_shift", "entropy_scale")
+    for_several = ("aggregation.", "advantage_shift", "entropy_scale", "pool_std_gradients")
+    add(values["num_policies"] == 1, "with one policy", *for_several)
+    add(values["latent_dim"] == 0, "without latents", "latent_init_std")
     add(values["schedule"] == "fixed", "with schedule=fixed", "desired_kl")
     if values["shared_trunk"]:
         keys = ("critic.", "algorithm.shared_modules", "algorithm.share_cnn_encoders")

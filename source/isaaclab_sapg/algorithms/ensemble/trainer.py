@@ -166,6 +166,17 @@ def average_gradients(parameters: Iterable[torch.nn.Parameter], cfg: EnsembleCfg
         vector_to_parameters(averaged(parameters_to_vector(gradients)), gradients)
 
 
+def pool_gradients(tables: Iterable[torch.nn.Parameter]) -> None:
+    """Add the sum of all policies' gradients to each one's, in tables ``[M, ...]``.
+
+    A policy has 1/M of the rows, so its own gradient is mostly noise, and Adam then moves its row slowly. This is like
+    learning one shared row and an offset for each policy. The gradients are zero in the same places as before.
+    """
+    for table in tables:
+        if (gradient := table.grad) is not None:
+            gradient.add_(gradient.sum(0)).div_(len(table) + 1)
+
+
 class Trainer:
     """Owns the optimiser, and fits the network to minibatches without reading anything back from the device.
 
@@ -233,6 +244,8 @@ class Trainer:
                     optimizer.zero_grad(set_to_none=not self.is_compiled)
                 history.append(self._accumulate(micro_batches, their_references))
                 average_gradients(parameters, self.cfg)
+                if self.cfg.pool_std_gradients and self.cfg.num_policies > 1:
+                    pool_gradients(self.network.std_tables())
                 if not per_epoch:
                     self._adapt(history[-1]["kl"])
                 norms = [torch.nn.utils.clip_grad_norm_(group, self.cfg.max_grad_norm) for group in self._clip_groups]

@@ -19,7 +19,7 @@ MUTABLE = (
 
 ENSEMBLE_KEYS = (
     *("latent_dim", "entropy_scale", "aggregation", "coupling", "discriminator", "evolution", "scouting"),
-    "advantage_shift",
+    *("latent_init_std", "pool_std_gradients", "advantage_shift"),
 )
 """The keys of ``cfg["algorithm"]`` that are about policies which share a network."""
 

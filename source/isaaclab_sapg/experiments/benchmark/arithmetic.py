@@ -18,7 +18,7 @@ def count_operations(shape: Shape, cfg: dict[str, Any], num_envs: int, device: s
     with (
         torch.backends.mkldnn.flags(enabled=False, allow_tf32=None),
         torch.backends.cudnn.flags(enabled=False),
-        profile(activities=[ProfilerActivity.CPU], with_flops=True) as profiler,
+        profile(activities=[ProfilerActivity.CPU], with_flops=True, acc_events=True) as profiler,
     ):
         contestant.iterate()
     return sum(event.flops for event in profiler.key_averages() if event.key.endswith("mm"))

@@ -35,6 +35,11 @@ def floored(terms: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     return {**terms, "floor": -torch.stack(list(terms.values())).sum(0).clamp(max=0)}
 
 
+def length(vectors: torch.Tensor) -> torch.Tensor:
+    """Return the lengths ``[N, 1]`` of vectors ``[N, K]``."""
+    return vectors.norm(dim=1, keepdim=True)
+
+
 def place(asset: Any, env_ids: torch.Tensor, position: torch.Tensor, orientation: torch.Tensor) -> None:
     """Put an asset's root at rest at a pose in the world."""
     asset.write_root_pose_to_sim_index(root_pose=torch.cat((position, orientation), dim=1), env_ids=env_ids)

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from isaaclab.utils.math import axis_angle_from_quat, quat_conjugate, quat_from_euler_xyz, quat_mul
 
+from isaaclab_sapg.tasks.common.helpers import length
+
 from .grasp import Grasp
 
 _PINCH = (0.7213, -0.3101, 0.2248, 0.5771)
@@ -38,18 +40,18 @@ class PinchController:
         # A tall box is pinched near its top.
         height = (grasp.half_height[:, None] - 0.044).clamp(min=0) - 0.01
         way, turn = grasp.to_box + grasp.palm_axes @ self._aim + height * self._up, self._turn_to_pinch(grasp)
-        is_in_reach = _length(way) < torch.where(closed > 0.3, 0.052, 0.034)
+        is_in_reach = length(way) < torch.where(closed > 0.3, 0.052, 0.034)
         holds = (closed > 0.9) & (grasp.pinch_gap[:, None] < torch.where(clearance > 0.01, 0.06, 0.006))
 
         # The hand stays above the box until it is nearly in line with it.
-        astray = _length(way[:, :2]) + 0.05 * _length(turn)
+        astray = length(way[:, :2]) + 0.05 * length(turn)
         way = way + 0.077 * ((astray - 0.041) / 0.05).clamp(0, 1) * self._up
         picking = self._twist(9 * way, 1.0, 3.4 * turn, 1.0)
 
         is_up = (clearance / 0.057).clamp(max=1)
         way = (0.095 * self._up).lerp(grasp.to_goal, is_up)
         turn = _turn(grasp.orientation, self._env.goal_pose[:, 3:]) * is_up * self._env.cfg.goal.oriented
-        carrying = self._twist(4.7 * way, 0.7, 2.3 * turn * (1 - _length(grasp.to_goal)).clamp(min=0), 0.45)
+        carrying = self._twist(4.7 * way, 0.7, 2.3 * turn * (1 - length(grasp.to_goal)).clamp(min=0), 0.45)
 
         grip, fingers = torch.where(holds | is_in_reach, 1.0, -1.0), torch.zeros_like(self._env.actions[:, 7:])
         return torch.cat((torch.where(holds, carrying, picking), grip, fingers), dim=1)
@@ -57,7 +59,7 @@ class PinchController:
     def _twist(self, velocity: torch.Tensor, most: float, spin: torch.Tensor, most_spin: float) -> torch.Tensor:
         """Return the palm's six actions. The limits are shares of its top speeds."""
         parts = (velocity / self._speed, most), (spin / self._turn_speed, most_spin)
-        return torch.cat([part / (_length(part) / limit).clamp(min=1) for part, limit in parts], dim=1)
+        return torch.cat([part / (length(part) / limit).clamp(min=1) for part, limit in parts], dim=1)
 
     def _turn_to_pinch(self, grasp: Grasp) -> torch.Tensor:
         is_upright = grasp.axes[:, 2].abs() > 0.6
@@ -71,7 +73,3 @@ class PinchController:
 
 def _turn(start: torch.Tensor, end: torch.Tensor) -> torch.Tensor:
     return axis_angle_from_quat(quat_mul(end, quat_conjugate(start)))
-
-
-def _length(vectors: torch.Tensor) -> torch.Tensor:
-    return vectors.norm(dim=1, keepdim=True)

@@ -47,14 +47,13 @@ class ActorCritic(nn.Module):
         obs_groups = config["obs_groups"]
         self.actor_cfg = parse_model(config, "actor")
         self.critic_cfg = None if algorithm.shared_trunk else parse_model(config, "critic")
-        sizes = algorithm.num_policies, algorithm.latent_dim
         actor = build_model(self.actor_cfg, obs, obs_groups, "actor", num_actions)
         if getattr(actor, "distribution", None) is None:
             raise InputError(
                 f"The actor, a {self.actor_cfg.cls.__name__}, has no distribution. Set actor.distribution_cfg."
             )
         self._acts_at_mean = type(actor).forward is MLPModel.forward and is_rsl_rls(type(actor.distribution))
-        self.actor = LatentModel(actor, "actor", *sizes, self.actor_cfg.latent_layer)
+        self.actor = LatentModel(actor, "actor", algorithm, self.actor_cfg.latent_layer)
         self.critic: LatentModel | nn.Linear
         if self.critic_cfg is None:
             check_same_observations(obs_groups)
@@ -65,7 +64,7 @@ class ActorCritic(nn.Module):
             shared = {"cnns": actor.cnns} if algorithm.share_cnn_encoders else {}
             critic = build_model(self.critic_cfg, obs, obs_groups, "critic", 1, **shared)
             share_modules(actor, critic, algorithm.shared_modules)
-            self.critic = LatentModel(critic, "critic", *sizes, self.critic_cfg.latent_layer)
+            self.critic = LatentModel(critic, "critic", algorithm, self.critic_cfg.latent_layer)
         self.value_normalizer = ValueNormalization() if algorithm.value_normalization else None
         self._wrapper_attributes = _attributes(self.actor)
         for model in self.models:

@@ -18,6 +18,7 @@ from torch import nn
 from torch.distributions import Normal
 from torch.nn import functional as F
 
+from isaaclab_sapg.algorithms.ensemble.cfg import EnsembleCfg
 from isaaclab_sapg.core.validation import InputError
 
 from . import recurrence
@@ -167,9 +168,10 @@ class LatentModel(nn.Module):
     for each policy.
     """
 
-    def __init__(self, model: Any, role: str, num_policies: int, latent_dim: int, latent_layer: str | None) -> None:
+    def __init__(self, model: Any, role: str, cfg: EnsembleCfg, latent_layer: str | None) -> None:
         super().__init__()
-        self.latents = nn.Parameter(torch.randn(num_policies, latent_dim)) if latent_dim else None
+        num_policies, latent_dim = cfg.num_policies, cfg.latent_dim
+        self.latents = nn.Parameter(cfg.latent_init_std * torch.randn(num_policies, latent_dim)) if latent_dim else None
         vars(self)["template"] = copy.deepcopy(model)  # Not a submodule: it is never trained, moved or saved.
         self.model, self.context = model, ForwardContext()
         activate_in_place(model)
