@@ -197,6 +197,13 @@ def test_a_mistake_anywhere_is_named_before_anything_starts(file, old, new, expe
 
 
 @pytest.mark.integration
+def test_a_student_for_a_gpu_is_checked_on_a_machine_without_one(file, capsys):
+    file.write_text("tasks: Isaac-SAPG-Anymal\nalgorithms: distill\ndevice: cuda\nflags: [--teacher, pretrained]")
+    assert main(["sweep", str(file), "--dry_run"]) == 0
+    assert "1 to do" in capsys.readouterr().out
+
+
+@pytest.mark.integration
 def test_the_shipped_files_are_valid(file, capsys):
     sizes = {"epo_table1": 8 * 10, "epo_population": 4, "epo_crossover": 3, "epo_scaling": 4, "cpo_table1": 6 * 4}
     sizes |= {"cpo_franka_locomotion": 4 * 4, "cpo_temperature": 2 * 5, "cpo_components": 2 * 3, "cpo_entropy": 3 * 2}

@@ -52,7 +52,7 @@ def experiment_of(args: argparse.Namespace, device: str | None, world_size: int)
         register_tasks(args.external_callback)
         experiment = resumed_experiment(manifest, stored, args, device)
     elif args.teacher is not None:
-        experiment = TrainedRun.open_teacher(args).student_experiment(args)
+        experiment = TrainedRun.open_teacher(args).student_experiment(args, device)
         apply_simulation_flags(experiment, args)
     else:
         register_tasks(args.external_callback)

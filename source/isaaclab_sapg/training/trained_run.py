@@ -64,7 +64,7 @@ class TrainedRun:
         from isaaclab_sapg.algorithms.convert import learner_class
         from isaaclab_sapg.config.flags import apply_simulation_flags
 
-        experiment, stored = self._task(args, self.checkpoint["algo"], args.overrides, play_mode)
+        experiment, stored = self._task(args, self.checkpoint["algo"], args.overrides, args.device, play_mode)
         # The seed stays the task's, so that all runs are scored on the same episodes.
         agent = without(stored.get("agent", {}) | self.checkpoint["config"], ["seed"])
         cfg = experiment.train_cfg | {key: value for key, value in agent.items() if not is_incidental(key)}
@@ -77,20 +77,26 @@ class TrainedRun:
         experiment.prepare(args)
         return experiment
 
-    def student_experiment(self, args: argparse.Namespace) -> Experiment:
+    def student_experiment(self, args: argparse.Namespace, device: str | None) -> Experiment:
         """Return an experiment that learns from this run, in the task as this run had it."""
         teacher = f"agent.algorithm.teacher={str(self.path)!r}"
         if "agent.algorithm.teacher" in keys_of(args.overrides):
             raise InputError("agent.algorithm.teacher contradicts --teacher. Pass only one of them.")
         args.external_callback = args.external_callback or self.manifest.external_callback
-        experiment, stored = self._task(args, args.algo, [*args.overrides, teacher], play=False, agent=args.agent)
+        experiment, stored = self._task(args, args.algo, [*args.overrides, teacher], device, False, args.agent)
         if "agent.clip_actions" not in keys_of(args.overrides):
             config = experiment.train_cfg | stored.get("agent", {}) | self.checkpoint["config"]
             experiment.train_cfg["clip_actions"] = config["clip_actions"]
         return experiment
 
     def _task(
-        self, args: argparse.Namespace, algo: str, overrides: list[str], play: bool, agent: str | None = None
+        self,
+        args: argparse.Namespace,
+        algo: str,
+        overrides: list[str],
+        device: str | None,
+        play: bool,
+        agent: str | None = None,
     ) -> tuple[Experiment, dict[str, Any]]:
         """Return an experiment with the run's environment and these changes, and the run's stored configs."""
         from isaaclab_sapg.config.experiment import SIZES, selected_names
@@ -101,7 +107,7 @@ class TrainedRun:
         register_tasks(args.external_callback or manifest.external_callback)
         stored = read_configs(self.path.parent) if manifest == read_manifest(self.path.parent) else {}
         manifest = manifest._replace(overrides=[word for word in manifest.overrides if not word.startswith(own_choice)])
-        load = partial(with_changes, manifest, algo, device=args.device, agent=agent, play=play)
+        load = partial(with_changes, manifest, algo, device=device, agent=agent, play=play)
         experiment, changed = load(overrides)
         if manifest.request and "env" in stored:
             restore_env(experiment, stored["env"], {*changed, *own_choice})
