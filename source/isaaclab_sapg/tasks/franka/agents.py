@@ -15,7 +15,7 @@ _PAPER = {
 }
 _CPU = CPU | {"actor.rnn_hidden_dim": 64, "actor.hidden_dims": [128, 64], "algorithm.desired_kl": 0.016}
 _AIDED = {
-    "max_iterations": 600,
+    "max_iterations": 400,
     "actor.class_name": "MLPModel",
     "actor.hidden_dims": [128, 128, 64],
     "actor.distribution_cfg.init_std": 0.35,
@@ -24,7 +24,7 @@ _AIDED = {
     "algorithm.num_mini_batches": 8,
     "algorithm.value_loss_coef": 1.0,
     "algorithm.bounds_loss_coef": 0.005,
-    "algorithm.imitation.weight": 0.3,
+    "algorithm.imitation.weight": 3.0,
 }
 
 _AGENTS = Agents(_PAPER, _PAPER, with_coupling(_PAPER, beta=0.0005, temperature=0.1), _CPU, aided=_AIDED)

@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from isaaclab_sapg.tasks.common.helpers import length
+
 from .grip import Grip
 
 _HOVER = 0.08
@@ -24,24 +26,20 @@ class GripController:
 
     def actions(self, grip: Grip) -> torch.Tensor:
         """Return the actions ``[N, 7]``. Lengths are in metres."""
-        astray = _length(grip.to_cube[:, :2]) + 0.03 * _length(grip.turn)
+        astray = length(grip.to_cube[:, :2]) + 0.03 * length(grip.turn)
         picking = 20 * (grip.to_cube + _HOVER * ((astray - 0.015) / 0.04).clamp(0, 1) * self._up)
-        is_in_reach = _length(grip.to_cube) < torch.where(grip.gap < 0.07, 0.025, 0.015)
+        is_in_reach = length(grip.to_cube) < torch.where(grip.gap < 0.07, 0.025, 0.015)
         closes = grip.holds | (is_in_reach & (grip.gap > 0.04))
 
         across, rise = grip.to_goal[:, :2], grip.to_goal[:, 2:]
         if self._stacks:  # The cube comes no nearer to the other than a hand's width until it is high enough.
-            across = across * torch.maximum((_length(across) - 0.08) / 0.05, -rise / 0.01 + 0.5).clamp(0, 1)
-            rise = rise + _CLEARANCE * ((_length(grip.to_goal[:, :2]) - 0.01) / 0.02).clamp(0, 1)
+            across = across * torch.maximum((length(across) - 0.08) / 0.05, -rise / 0.01 + 0.5).clamp(0, 1)
+            rise = rise + _CLEARANCE * ((length(grip.to_goal[:, :2]) - 0.01) / 0.02).clamp(0, 1)
         carrying = 12 * torch.cat((across, rise + 0.004), dim=1)
 
         move = torch.where(grip.holds, carrying, picking)
         if self._stacks:
-            is_placed = (_length(grip.to_goal[:, :2]) < 0.015) & (grip.to_goal[:, 2:].abs() < 0.012)
+            is_placed = (length(grip.to_goal[:, :2]) < 0.015) & (grip.to_goal[:, 2:].abs() < 0.012)
             move, closes = torch.where(is_placed, self._up * ~grip.holds, move), closes & ~is_placed
-        move = move / _length(move).clamp(min=1)
+        move = move / length(move).clamp(min=1)
         return torch.cat((move, (2 * grip.turn).clamp(-1, 1), torch.where(closes, -1.0, 1.0)), dim=1)
-
-
-def _length(vectors: torch.Tensor) -> torch.Tensor:
-    return vectors.norm(dim=1, keepdim=True)
