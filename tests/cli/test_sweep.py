@@ -209,7 +209,7 @@ def test_the_shipped_files_are_valid(file, capsys):
     sizes |= {"cpo_franka_locomotion": 4 * 4, "cpo_temperature": 2 * 5, "cpo_components": 2 * 3, "cpo_entropy": 3 * 2}
     runs = {name: 5 * size for name, size in sizes.items()}
     runs |= {"small": 4, "cpu_anymal": 6 * 3, "cpu_temperature": 6, "cpu_parkour": 1, "cpu_off_policy": 5}
-    runs |= {"pendulum": 6 * 3, "toy": 7 * 8 * 10, "toy_scaling": 2 * 3 * 4 * 7}
+    runs |= {"pendulum": 6 * 3, "toy": 7 * 8 * 10, "toy_scaling": 2 * 3 * 4 * 7, "toy_early": 7 * 10}
     assert {path.stem for path in ROOT.glob("config/*.yaml")} == {"paper", *runs}
     for name, count in runs.items():
         assert main(["sweep", str(ROOT / f"config/{name}.yaml"), "--dry_run"]) == 0
