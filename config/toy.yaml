@@ -5,20 +5,17 @@ overrides: {presets: paper}
 
 variants:
   default:
-    algorithms: ppo
-  papers:
-    algorithms: [sapg, epo, cpo]
-    overrides: &papers {agent.algorithm.latent_init_std: 1.0, agent.algorithm.pool_std_gradients: false}
+    algorithms: [ppo, sapg, epo, cpo]
   # At their default pace, these two would replace no policy within the budgets.
   quick_generations:
     algorithms: ecpo
-    overrides: {<<: *papers, agent.algorithm.evolution: {warmup: 10, interval: 10}}
+    overrides: {agent.algorithm.evolution: {warmup: 10, interval: 10}}
   quick_rounds:
     algorithms: pbt
     overrides: {agent.algorithm.num_policies: 6, agent.pbt: {interval: 0, warmup: 0, grace: 0}}
   scouting:
     algorithms: sapg
-    overrides: {<<: *papers, agent.algorithm.scouting.strength: 0.7}
+    overrides: {agent.algorithm.scouting.strength: 0.7}
   scouting_alone:
     algorithms: ppo
     overrides: {agent.algorithm.scouting.strength: 0.4}

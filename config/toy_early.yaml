@@ -7,6 +7,6 @@ overrides: {presets: paper}
 variants:
   default:
     algorithms: [ppo, sapg, epo, cpo]
-  papers:
+  close:
     algorithms: [sapg, epo, cpo]
-    overrides: {agent.algorithm.latent_init_std: 1.0, agent.algorithm.pool_std_gradients: false}
+    overrides: {agent.algorithm.latent_init_std: 0.1, agent.algorithm.pool_std_gradients: true}

@@ -1,11 +1,10 @@
 # The same iterations with more and more environments. See docs/results.md.
 tasks: [Toy-Reacher, Toy-Regrasp]
+algorithms: [ppo, sapg, cpo]
 seeds: [100, 101, 102, 103, 104, 105, 106]
-grid: {env.scene.num_envs: [512, 2048, 8192, 24576]}
 
 variants:
-  default:
-    algorithms: ppo
-  papers:
-    algorithms: [sapg, cpo]
-    overrides: {agent.algorithm.latent_init_std: 1.0, agent.algorithm.pool_std_gradients: false}
+  512_envs: {num_envs: 512}
+  2048_envs: {num_envs: 2048}
+  8192_envs: {num_envs: 8192}
+  24576_envs: {num_envs: 24576}

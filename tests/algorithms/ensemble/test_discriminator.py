@@ -10,8 +10,9 @@ from tests.support.toy import ToyEnv, collect, make_runner, ppo_cfg
 
 
 def with_latents_times(factor):
-    keys = {"discriminator": {"reward_scale": 0.1, "hidden_dims": [32]}, "latent_init_std": 1.0}
-    runner = make_runner("cpo", env=ToyEnv(192), base=ppo_cfg(steps=16), **keys)
+    runner = make_runner(
+        "cpo", env=ToyEnv(192), base=ppo_cfg(steps=16), discriminator={"reward_scale": 0.1, "hidden_dims": [32]}
+    )
     runner.alg.trainer.fit = lambda _: {"clip_fraction": 0.0, "gradient_norm": 0.0}  # Holds the policies still.
     runner.alg.extensions["discriminator"].adam.param_groups[0]["lr"] = 1e-2
     with torch.no_grad():

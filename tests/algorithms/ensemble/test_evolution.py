@@ -14,11 +14,11 @@ class RiggedEnv(ToyEnv):
         return torch.tensor(self.pay(self.steps), dtype=torch.float32)[self.policy_ids_cpu]
 
 
-def rigged(pay, learning=False, env=None, **evolution):
+def rigged(pay, learning=False, env=None, latent_init_std=1.0, **evolution):
     env = env or RiggedEnv(length=4, fall_rate=0)
     evolution = {"warmup": 0, "interval": 1, "min_episodes": 1, "mutation_std": 0.0, **evolution}
     frozen = {} if learning else {"learning_rate": 1e-30, "schedule": "fixed"}
-    runner = make_runner("epo", env=env, evolution=evolution, **frozen)
+    runner = make_runner("epo", env=env, evolution=evolution, latent_init_std=latent_init_std, **frozen)
     env.pay, env.policy_ids_cpu = pay if callable(pay) else lambda _: pay, runner.alg.policy_ids
     with torch.no_grad():
         runner.alg.actor.stds.uniform_(-1, -0.1)
@@ -77,15 +77,16 @@ def test_uniform_crossover_takes_each_element_from_one_parent():
     assert 6 < from_a.sum() < 26
 
 
-def test_mutation_has_the_stated_deviation():
-    runner, noise = rigged([0, 5, 4, 1, 6, 7], mutation_std=0.25), []
+@pytest.mark.parametrize("scale", [1.0, 0.1])
+def test_mutation_has_the_stated_deviation_in_the_latents_units(scale):
+    runner, noise = rigged([0, 5, 4, 1, 6, 7], latent_init_std=scale, mutation_std=0.25), []
     for _ in range(15):
         before = tables(runner)[0]
         runner.learn(1)
         *_, a, b = runner.alg.evolution.lineage[-1]
-        noise.append(tables(runner)[0][3] - (before[a] + before[b]) / 2)
-    assert torch.cat(noise).std().item() == pytest.approx(0.025, rel=0.1), "the latents' own scale is 0.1"
-    assert abs(torch.cat(noise).mean().item()) < 0.004
+        noise.append((tables(runner)[0][3] - (before[a] + before[b]) / 2) / scale)
+    assert torch.cat(noise).std().item() == pytest.approx(0.25, rel=0.1)
+    assert abs(torch.cat(noise).mean().item()) < 0.04
 
 
 @pytest.mark.parametrize(

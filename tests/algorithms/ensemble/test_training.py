@@ -36,16 +36,16 @@ def test_the_latent_does_not_shrink_the_first_layers_initial_weights(role):
     assert weight.abs().max() == pytest.approx(3**-0.5, rel=0.05)
 
 
-def test_policies_start_close_together_and_with_the_papers_latents_far_apart():
+def test_smaller_latents_start_the_policies_closer_together():
     def spread(**keys):
         runner = make_runner(**keys)
         obs = runner.env.get_observations()
         return torch.stack([runner.get_inference_policy(policy_id=i)(obs) for i in range(6)]).std(0).mean().item()
 
-    assert 0 < spread() < 0.2 * spread(latent_init_std=1.0)
+    assert 0 < spread(latent_init_std=0.1) < 0.2 * spread()
 
 
-def test_each_policys_noise_learns_from_all_rows():
+def test_with_pooling_each_policys_noise_learns_from_all_rows():
     def gradient(pooled):
         plain = {"num_learning_epochs": 1, "num_mini_batches": 1, "max_grad_norm": 1e9}
         runner = make_runner(pool_std_gradients=pooled, **plain)
@@ -166,7 +166,9 @@ def test_a_lagging_critic_does_not_drive_epos_leader_from_its_followers(per_mini
 
 @pytest.mark.parametrize("schedule", ["adaptive", "adaptive_epoch"])
 def test_distance_between_policies_does_not_lower_the_learning_rate(schedule):
-    runner = make_runner("cpo", schedule=schedule, learning_rate=2e-5, latent_init_std=30.0)
+    runner = make_runner("cpo", schedule=schedule, learning_rate=2e-5)
+    with torch.no_grad():
+        runner.alg.actor.latents *= 30
     runner.learn(1)
     assert runner.alg.report.scalars["Ensemble/kl_to_leader"] > 1
     assert runner.alg.learning_rate > 3e-5
@@ -214,7 +216,7 @@ def test_stronger_coupling_brings_followers_closer_to_the_leader():
         base = ppo_cfg(schedule="fixed", learning_rate=3e-3)
         runner = make_runner("cpo", env=DividedEnv(192), base=base, coupling=coupling)
         runner.env.policy_ids_cpu = runner.alg.policy_ids
-        runner.learn(31)
+        runner.learn(11)
         return runner.alg.report.scalars["Ensemble/kl_to_leader"]
 
     none, weak, strong = map(distance, (0, 0.1, 1))

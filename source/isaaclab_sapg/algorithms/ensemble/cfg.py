@@ -127,9 +127,9 @@ class EnsembleCfg(PpoCfg):
     num_policies: Count = 6
     """M, the leader included."""
     latent_dim: Whole = 32
-    latent_init_std: Positive = 0.1
-    """The latents' scale at the start. With the papers' 1, policies share little until they have learned to."""
-    pool_std_gradients: Switch = True
+    latent_init_std: Positive = 1.0
+    """The latents' scale at the start. With less than the papers' 1, the policies start more alike."""
+    pool_std_gradients: Switch = False
     """Whether each policy's action noise learns from all rows, and not only from its own as in the papers' code."""
     entropy_scale: NonNegative = 0.0
     """s. Follower j adds s/2 * j/(M - 1) to ``entropy_coef``."""

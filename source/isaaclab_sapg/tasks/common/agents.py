@@ -107,8 +107,6 @@ PAPER: dict[str, Any] = {
     "algorithm.value_normalization": True,
     "algorithm.shared_trunk": True,
     "algorithm.advantage_shift": "nothing",
-    "algorithm.latent_init_std": 1.0,
-    "algorithm.pool_std_gradients": False,
     # Episodes vary a lot in length, so a ranking waits for about one from each of a follower's environments.
     "algorithm.evolution.min_episodes": PAPER_ENVS // 64,
 }
@@ -121,11 +119,12 @@ CPU: dict[str, Any] = {
     "algorithm.num_mini_batches": 4,
     "algorithm.num_learning_epochs": 4,
     "algorithm.advantage_shift": "all",
-    "algorithm.latent_init_std": 0.1,
-    "algorithm.pool_std_gradients": True,
     "algorithm.discriminator.hidden_dims": [256, 128],
 }
 """What ``presets=cpu`` changes on every task."""
+
+CLOSE_START: dict[str, Any] = {"algorithm.latent_init_std": 0.1, "algorithm.pool_std_gradients": True}
+"""The policies start nearly alike, and learn their action noise together."""
 
 _LEGS = PAPER | {
     "algorithm.schedule": "adaptive",

@@ -1,6 +1,6 @@
 """Agent settings of the Franka tasks. Only CPO's paper has them."""
 
-from isaaclab_sapg.tasks.common.agents import CPU, PAPER, Agents, lstm, rollout, with_coupling
+from isaaclab_sapg.tasks.common.agents import CLOSE_START, CPU, PAPER, Agents, lstm, rollout, with_coupling
 
 _PAPER = {
     **PAPER,
@@ -15,6 +15,7 @@ _PAPER = {
 }
 _CPU = CPU | {"actor.rnn_hidden_dim": 64, "actor.hidden_dims": [128, 64], "algorithm.desired_kl": 0.016}
 _AIDED = {
+    **CLOSE_START,
     "max_iterations": 400,
     "actor.class_name": "MLPModel",
     "actor.hidden_dims": [128, 128, 64],

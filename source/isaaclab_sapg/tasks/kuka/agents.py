@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from isaaclab_sapg.tasks.common.agents import CPU, PAPER, Agents, lstm, rollout, with_coupling
+from isaaclab_sapg.tasks.common.agents import CLOSE_START, CPU, PAPER, Agents, lstm, rollout, with_coupling
 
 _PAPER = {
     **PAPER,
@@ -48,7 +48,7 @@ def _agents(entropy_scale: float, cpo_entropy_scale: float, temperature: float =
 
 AGENTS = {
     "Reorient": replace(_agents(0.005, 0.005), aided=_AIDED),
-    "Regrasp": replace(_agents(0.0, 0.0), aided=_AIDED),
+    "Regrasp": replace(_agents(0.0, 0.0), aided=_AIDED | CLOSE_START),
     "Throw": _agents(0.0, 0.0, temperature=0.1),
     "TwoArmReorient": _agents(0.002, 0.005),
     "TwoArmRegrasp": _agents(0.002, 0.0),
