@@ -84,3 +84,12 @@ def test_a_pretrained_policy_scores(task, least, tmp_path, monkeypatch):
         == 0
     )
     assert json.loads((tmp_path / "a.json").read_text())["policies"]["0"]["successes"]["mean"] > least
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("task", ["FrankaStack", "FrankaPush"])
+def test_a_pretrained_franka_succeeds(task, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    short = ["--num_envs", "8", "env.episode_length_s=2.5", "--output", "a.json"]
+    assert main(["evaluate", "--task", f"Isaac-SAPG-{task}", "--checkpoint", "pretrained", *short]) == 0
+    assert json.loads((tmp_path / "a.json").read_text())["policies"]["0"]["success_rate"]["mean"] > 0.7
