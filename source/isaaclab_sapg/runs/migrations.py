@@ -23,14 +23,14 @@ _MOVED = {
 }
 """The beginnings of class paths."""
 
+_ADDED_WITHIN_FORMAT_3 = {"latent_init_std": 1.0, "pool_std_gradients": False}
 _ADDED_TO_ALGORITHM: dict[str, Any] = {
     "rnd_cfg": None,
     "symmetry_cfg": None,
     "share_cnn_encoders": False,
     "shared_modules": [],
     "extensions": {},
-    "latent_init_std": 1.0,
-    "pool_std_gradients": False,
+    **_ADDED_WITHIN_FORMAT_3,
     "scouting": {"strength": 0.0, "stall": 0.2},
     "imitation": {"weight": 0.0, "iterations": 300},
 }
@@ -49,6 +49,8 @@ def upgraded(checkpoint: Any, name: str) -> dict[str, Any]:
     check_is_readable(checkpoint["format_version"], name)
     for upgrade in (_from_format_1, _from_format_2)[checkpoint["format_version"] - 1 :]:
         checkpoint = upgrade(checkpoint)
+    if "config" in checkpoint:
+        checkpoint = checkpoint | {"config": upgraded_agent(checkpoint["config"])}
     return checkpoint | {"format_version": FORMAT_VERSION}
 
 
@@ -68,7 +70,8 @@ def upgraded_manifest(metadata: dict[str, Any]) -> dict[str, Any]:
 def upgraded_agent(agent: dict[str, Any], metadata: dict[str, Any] | None = None) -> dict[str, Any]:
     """Return a stored training config in today's format. ``metadata`` is that of the run's manifest."""
     if "algo" in agent:
-        return agent
+        is_ensemble = "latent_dim" in agent.get("algorithm", {})
+        return agent | {"algorithm": _ADDED_WITHIN_FORMAT_3 | agent["algorithm"]} if is_ensemble else agent
     agent, metadata = {key: _moved(value) for key, value in agent.items() if key != "chosen_settings"}, metadata or {}
     algorithm = agent.get("algorithm", {})
     if "num_policies" not in algorithm:
