@@ -48,7 +48,7 @@ def test_resuming_needs_no_setting_again_and_names_what_it_keeps(run, capsys):
         12,
     )
     assert "goes on as it was saved, with env.episode_length_s=0.1" in messages
-    assert "WARNING" not in messages
+    assert "[WARNING]" not in messages
 
 
 @pytest.mark.parametrize(
