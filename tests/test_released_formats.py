@@ -12,10 +12,12 @@ from tensordict import TensorDict
 from isaaclab_sapg import EnsembleRunner
 from isaaclab_sapg.algorithms.learner import assign_envs
 from isaaclab_sapg.cli import main
+from isaaclab_sapg.core.trees import without
 from isaaclab_sapg.envs.toy.classic import Trap
 from isaaclab_sapg.experiments.report.runs import find_runs
 from isaaclab_sapg.runs.checkpoints import read_checkpoint
-from isaaclab_sapg.runs.migrations import FORMAT_VERSION, upgraded_agent
+from isaaclab_sapg.runs.migrations import FORMAT_VERSION, upgraded_agent, upgraded_env
+from isaaclab_sapg.runs.pretrained import SHIPPED
 from isaaclab_sapg.runs.stored import read_configs, read_settings
 from tests.support.logs import logged_steps
 from tests.support.toy import ToyEnv
@@ -156,6 +158,13 @@ def test_a_run_from_before_a_correction_is_played_resumed_and_reported(tmp_path,
     assert torch.load(run / "model_1.pt")["config"]["algorithm"]["advantage_shift"] == "nothing"
     assert main(["report", str(run), "--output", str(tmp_path / "report.html")]) == 0
     assert ">finished, resumed" in (tmp_path / "report.html").read_text()
+
+
+def test_a_franka_run_from_before_the_aids_keeps_its_observations():
+    today = read_configs(SHIPPED / "Isaac-SAPG-FrankaStack")["env"]
+    aids = ("compact_observations", "teacher")
+    assert [today[aid] for aid in aids] == [True, True]
+    assert [upgraded_env(without(today, aids))[aid] for aid in aids] == [False, False]
 
 
 @pytest.mark.parametrize("algo", ["sac", "pql", "flash_sac", "cem_rl", "distill"])

@@ -96,6 +96,15 @@ def test_an_episode_starts_in_exactly_a_stored_state(task):
 
 
 @pytest.mark.integration
+def test_the_frankas_controller_fills_the_bank_with_lifted_cubes():
+    controller = "env.start_bank.controller=isaaclab_sapg.tasks.franka.controller:GripController"
+    overrides = "presets=cpu,start_bank", "env.start_bank.controller_steps=150"
+    with simulated(4, *overrides, controller, task="FrankaStack") as env:
+        bank = env.start_bank
+        assert (bank.states[bank.is_filled, 2] > 1.1).sum() >= 3  # The cube's height. On the table it is 1.05.
+
+
+@pytest.mark.integration
 def test_a_controller_fills_the_bank_and_the_run_keeps_it(tmp_path):
     controller = "env.start_bank.controller=isaaclab_sapg.tasks.kuka.controller:PinchController"
     overrides = "presets=cpu,start_bank", "env.start_bank.controller_steps=120"

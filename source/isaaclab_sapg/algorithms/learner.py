@@ -18,6 +18,7 @@ from isaaclab_sapg.core.allocation import out_of_memory_as
 from isaaclab_sapg.core.classes import find_callable, find_class
 from isaaclab_sapg.core.distributed import gathered
 from isaaclab_sapg.core.env_hooks import (
+    action_clip,
     curriculum_state,
     isaac_lab_state,
     load_curriculum_state,
@@ -111,7 +112,7 @@ class Learner(ABC):
         """The last iteration's figures. :meth:`learn` may add to them."""
         self.env = env
         self._step = 0
-        self._clip = getattr(env, "clip_actions", cfg.get("clip_actions"))
+        self._clip = action_clip(env, cfg)
         self._saturated: list[torch.Tensor] = []
         self._runner_log: dict[str, Any] = {}
         self._lengths: torch.Tensor | int = 0

@@ -34,9 +34,10 @@ def test_each_fault_is_named_and_a_healthy_run_has_none(finding, overrides, tmp_
             assert other not in " ".join(sentences)
 
 
-def test_the_logged_figures_are_what_they_say(tmp_path):
+@pytest.mark.parametrize(("of_wrapper", "of_task"), [(0.5, None), (None, 0.5), (2.0, 0.5)])
+def test_the_logged_figures_are_what_they_say(tmp_path, of_wrapper, of_task):
     env = ToyEnv(length=4, fall_rate=0.0)
-    env.clip_actions = 0.5
+    env.clip_actions, env.export_metadata = of_wrapper, lambda: {"clip_actions": of_task}
     runner = make_runner("sapg", env=env, log_dir=tmp_path, learning_rate=1e-9, schedule="fixed", num_policies=2)
     collect(runner)
     alg = runner.alg

@@ -128,14 +128,12 @@ class Evolution(Extension):
         ranking = shuffled[fitness[shuffled].argsort(stable=True)] + 1
         children, elites = ranking[: cfg.num_replaced].tolist(), ranking[cfg.num_replaced :]
         merit = (fitness - fitness.min().clamp(max=0)).tolist()
-        births = []
+        births, spread = [], self.context.cfg.latent_init_std
         for child in children:
             a, b = elites[torch.randperm(len(elites), generator=rng)[:2]].tolist()
             shares = crossover_shares(cfg.crossover, merit[a - 1], merit[b - 1], latents[0].shape[1], rng)
             for table in latents:
-                mutation = (
-                    cfg.mutation_std * self.context.cfg.latent_init_std * torch.randn(table.shape[1], generator=rng)
-                )
+                mutation = cfg.mutation_std * spread * torch.randn(table.shape[1], generator=rng)
                 table[child] = table[b].lerp(table[a], shares.to(table)) + mutation.to(table)
             for table in stds:
                 table[child] = (table[a] + table[b]) / 2

@@ -169,8 +169,8 @@ def average_gradients(parameters: Iterable[torch.nn.Parameter], cfg: EnsembleCfg
 def pool_gradients(tables: Iterable[torch.nn.Parameter]) -> None:
     """Add the sum of all policies' gradients to each one's, in tables ``[M, ...]``.
 
-    A policy has 1/M of the rows, so its own gradient is mostly noise, and Adam then moves its row slowly. This is like
-    learning one shared row and an offset for each policy. The gradients are zero in the same places as before.
+    A policy has only 1/M of the data, so its own gradient is noisier than PPO's. Pooling is like learning one shared
+    row and an offset for each policy. All gradients are zero after it only if they were before.
     """
     for table in tables:
         if (gradient := table.grad) is not None:

@@ -123,6 +123,16 @@ CPU: dict[str, Any] = {
 }
 """What ``presets=cpu`` changes on every task."""
 
+AIDED: dict[str, Any] = {
+    "actor.class_name": "MLPModel",
+    "algorithm.gamma": 0.98,
+    "algorithm.lam": 0.9,
+    "algorithm.num_mini_batches": 8,
+    "algorithm.value_loss_coef": 1.0,
+    "algorithm.bounds_loss_coef": 0.005,
+}
+"""What the tasks with aids share: no memory, a shorter horizon and smaller minibatches."""
+
 CLOSE_START: dict[str, Any] = {"algorithm.latent_init_std": 0.1, "algorithm.pool_std_gradients": True}
 """The policies start nearly alike, and learn their action noise together."""
 

@@ -1,6 +1,6 @@
 """Agent settings of the Franka tasks. Only CPO's paper has them."""
 
-from isaaclab_sapg.tasks.common.agents import CLOSE_START, CPU, PAPER, Agents, lstm, rollout, with_coupling
+from isaaclab_sapg.tasks.common.agents import AIDED, CLOSE_START, CPU, PAPER, Agents, lstm, rollout, with_coupling
 
 _PAPER = {
     **PAPER,
@@ -15,16 +15,11 @@ _PAPER = {
 }
 _CPU = CPU | {"actor.rnn_hidden_dim": 64, "actor.hidden_dims": [128, 64], "algorithm.desired_kl": 0.016}
 _AIDED = {
+    **AIDED,
     **CLOSE_START,
     "max_iterations": 400,
-    "actor.class_name": "MLPModel",
     "actor.hidden_dims": [128, 128, 64],
     "actor.distribution_cfg.init_std": 0.35,
-    "algorithm.gamma": 0.98,
-    "algorithm.lam": 0.9,
-    "algorithm.num_mini_batches": 8,
-    "algorithm.value_loss_coef": 1.0,
-    "algorithm.bounds_loss_coef": 0.005,
     "algorithm.imitation.weight": 3.0,
 }
 

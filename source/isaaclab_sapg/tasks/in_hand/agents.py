@@ -1,19 +1,16 @@
 """Agent settings of the in-hand tasks. EPO's paper has none, so it takes SAPG's."""
 
-from isaaclab_sapg.tasks.common.agents import CPU, PAPER, Agents, with_coupling
+from isaaclab_sapg.tasks.common.agents import AIDED, CPU, PAPER, Agents, with_coupling
 
 _SHADOW = PAPER | {"actor.hidden_dims": [512, 512, 256, 128], "algorithm.entropy_scale": 0.005}
 _SHADOW_SAPG = _SHADOW | {"algorithm.clip_param": 0.1}
 _ALLEGRO = PAPER | {"actor.hidden_dims": [512, 256, 128]}
 _CPU = CPU | {"num_steps_per_env": 16, "actor.hidden_dims": [256, 128], "algorithm.clip_param": 0.2}
 _AIDED = {
+    **AIDED,
     "actor.hidden_dims": [256, 256, 128],
     "algorithm.num_learning_epochs": 3,
-    "algorithm.num_mini_batches": 8,
     "algorithm.gamma": 0.97,
-    "algorithm.lam": 0.9,
-    "algorithm.value_loss_coef": 1.0,
-    "algorithm.bounds_loss_coef": 0.005,
     "algorithm.entropy_coef": 0.001,
 }
 

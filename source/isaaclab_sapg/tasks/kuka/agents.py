@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from isaaclab_sapg.tasks.common.agents import CLOSE_START, CPU, PAPER, Agents, lstm, rollout, with_coupling
+from isaaclab_sapg.tasks.common.agents import AIDED, CLOSE_START, CPU, PAPER, Agents, lstm, rollout, with_coupling
 
 _PAPER = {
     **PAPER,
@@ -22,14 +22,9 @@ _CPU = CPU | {
     "algorithm.micro_batch_size": None,
 }
 _AIDED = {
-    "actor.class_name": "MLPModel",
+    **AIDED,
     "actor.distribution_cfg.init_std": 0.35,
-    "algorithm.gamma": 0.98,
-    "algorithm.lam": 0.9,
     "algorithm.num_learning_epochs": 3,
-    "algorithm.num_mini_batches": 8,
-    "algorithm.value_loss_coef": 1.0,
-    "algorithm.bounds_loss_coef": 0.005,
     "algorithm.imitation.weight": 0.3,
 }
 _MUTATED = [
