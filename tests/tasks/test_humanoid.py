@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
+from tensordict import TensorDict
 
 from isaaclab_sapg.assets.humanoid import HUMANOID
 from isaaclab_sapg.assets.kinematics import touches_itself
 from isaaclab_sapg.tasks.humanoid.env_cfg import HumanoidEnvCfg, HumanoidRunEnvCfg
 from isaaclab_sapg.tasks.humanoid.rewards import Stride, humanoid_terms, run_reward
+from isaaclab_sapg.tasks.humanoid.symmetry import mirror
 from tests.support.sim import idle, place_object, place_robot, read, simulated
 
 
@@ -67,6 +69,18 @@ def test_humanoid_in_simulation(physics):
         assert not obs["policy"][2, 54:].any(), "no force or action of the last episode shows in the next"
         env.step(torch.eye(21, device=env.device)[[6, 6, 6]] * -0.5)
         assert read(env.robot.actuators.applied_effort)[0, 6] == pytest.approx(-45, abs=2)
+
+
+@pytest.mark.integration
+def test_mirrored_actions_lead_to_mirrored_observations(physics):
+    with simulated(2, task="Humanoid", physics=physics) as env:
+        place_robot(env, torch.zeros(21))
+        largest = 0
+        for actions in 0.3 * torch.randn(24, 1, 21, generator=torch.Generator().manual_seed(0)).to(env.device):
+            obs = TensorDict(env.step(mirror(env, actions=actions)[1])[0], [2])
+            torch.testing.assert_close(mirror(env, obs[:1])[0]["policy"], obs["policy"], atol=0.01, rtol=0)
+            largest = obs["policy"].abs().amax(0).clamp(min=largest)
+        assert largest.min() > 0.01, "a wrong sign would show in every entry"
 
 
 @pytest.mark.integration
