@@ -1,9 +1,12 @@
 """The estimate that refuses a run which cannot fit, against the manual's measured table."""
 
+import gc
 import re
 import resource
 import subprocess
 import sys
+import weakref
+from argparse import Namespace
 
 import pytest
 
@@ -55,3 +58,16 @@ def test_control_groups_of_both_versions_limit_the_memory(tmp_path):
         (tmp_path / name).write_text(text)
     assert group_limits(tmp_path / "cgroup", tmp_path) == [3000, 2000]
     assert group_limits(tmp_path / "no_groups", tmp_path) == []
+
+
+def test_the_first_simulator_of_a_process_is_freed_when_it_closes():
+    """`evaluate` starts one after another, and the first start hides objects from the garbage collector."""
+    from isaaclab_sapg.envs.isaac_lab import experiment
+
+    experiment._freeze_once.cache_clear()
+    anymal = load_experiment("Isaac-SAPG-Anymal", None, None, ["env.scene.num_envs=2"], "cpu")
+    with anymal.simulate(Namespace(visualizer=None, deterministic=False)) as env:
+        parts = [weakref.ref(part) for part in (env.unwrapped, env.unwrapped.scene, env.unwrapped.robot)]
+    del env
+    gc.collect()
+    assert [part() for part in parts] == [None] * 3

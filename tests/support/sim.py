@@ -32,6 +32,9 @@ def simulated(num_envs, *overrides, task=REORIENT, physics=None, edit=None):
 
 @contextmanager
 def started(task, cfg):
+    from isaaclab_sapg.envs.isaac_lab.experiment import import_environment
+
+    import_environment(task)
     cfg.seed = 0
     env = gym.make(task, cfg=cfg).unwrapped
     try:

@@ -55,12 +55,13 @@ def load_isaac_lab(
     device = resolve_device(device or ("cpu" if wants_native else None))
     agent, overrides = _agent_key(task, spec, agent), list(map(_with_absolute_paths, overrides))
     with contextlib.redirect_stdout(io.StringIO()):
-        groups = _preset_groups(task, agent)
+        registered = load_cfg_from_registry(task, "env_cfg_entry_point")
+        groups = _preset_groups(registered, load_cfg_from_registry(task, agent))
         # An off-policy learner has sizes of its own, also on a task that has none.
         sizes_of_learner = spec.name not in ON_POLICY and bool(spec.cpu_defaults) and not _offers_sizes(groups)
         if sizes_of_learner:
             groups["agent.algorithm"] = dict.fromkeys(("cpu", "paper"))
-        if has_no_physics := _needs_physics(task):
+        if has_no_physics := _needs_physics(registered):
             groups["env.sim.physics"] = dict.fromkeys((WARP_PRESET, NATIVE_PRESET))
         selections, settings = _sort_overrides(with_stock_names(overrides, groups), groups)
         names = selected_names(overrides)
@@ -105,9 +106,9 @@ def agent_dict(agent_cfg: Any) -> dict[str, Any]:
     return to_dict(handle_deprecated_rsl_rl_cfg(agent_cfg, importlib.metadata.version("rsl-rl-lib")))
 
 
-def _needs_physics(task: str) -> bool:
+def _needs_physics(env_cfg: Any) -> bool:
     """Whether the task leaves the physics to Isaac Lab, whose default needs Isaac Sim, and that is missing."""
-    sim = getattr(load_cfg_from_registry(task, "env_cfg_entry_point"), "sim", None)
+    sim = getattr(env_cfg, "sim", None)
     return getattr(sim, "physics", True) is None and find_spec("isaacsim") is None
 
 
@@ -128,8 +129,9 @@ def _without(selections: list[str], left_out: set[str]) -> Iterator[str]:
 
 def has_sizes(task: str, algo: str) -> bool:
     """Whether the task offers ``presets=cpu`` and ``presets=paper``."""
+    keys = "env_cfg_entry_point", _agent_key(task, get_algorithm(algo), None)
     with contextlib.redirect_stdout(io.StringIO()):
-        return _offers_sizes(_preset_groups(task, _agent_key(task, get_algorithm(algo), None)))
+        return _offers_sizes(_preset_groups(*(load_cfg_from_registry(task, key) for key in keys)))
 
 
 def _offers_sizes(groups: dict[str, dict[str, Any]]) -> bool:
@@ -147,12 +149,11 @@ def _agent_key(task: str, spec: AlgorithmSpec, agent: str | None) -> str:
     return agent
 
 
-def _preset_groups(task: str, agent: str) -> dict[str, dict[str, Any]]:
+def _preset_groups(env_cfg: Any, agent_cfg: Any) -> dict[str, dict[str, Any]]:
     """Return the alternatives of every setting that has presets, by its key."""
-    cfgs = {"env": load_cfg_from_registry(task, "env_cfg_entry_point"), "agent": load_cfg_from_registry(task, agent)}
     return {
         f"{root}.{path}".rstrip("."): choices
-        for root, cfg in cfgs.items()
+        for root, cfg in (("env", env_cfg), ("agent", agent_cfg))
         for path, choices in collect_presets(cfg).items()
     }
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
 from isaaclab.app import launch_simulation, validate_launch
 from isaaclab.envs.utils.video_recorder_cfg import VideoRecorderCfg
 from isaaclab.utils import to_dict, validate
@@ -92,6 +95,7 @@ class IsaacLabExperiment(Experiment):
             env: Any = None
             try:
                 with explain_simulator_out_of_memory(), _explaining_remote_assets(self.task):
+                    import_environment(self.task)
                     env = create_isaaclab_env(self.task, env_cfg, _FRONTEND, convert_marl_to_single_agent=True)
                     if video is not None:
                         self._add_recorder(env.unwrapped, video)
@@ -138,6 +142,20 @@ def check_env(env_cfg: Any) -> None:
     with as_input_error():
         validate(env_cfg)
     check_native_mujoco(env_cfg)
+
+
+def import_environment(task: str) -> None:
+    """Import the task's class, and hide the libraries' objects from the garbage collector.
+
+    There are about a million, and they stay to the end. Isaac Lab collects several times as it closes, and Python
+    again as it exits. Each time would walk them all. The environment is made later, so its memory is still freed.
+    """
+    if isinstance(entry_point := gym.spec(task).entry_point, str):
+        load_env_creator(entry_point)
+    _freeze_once()
+
+
+_freeze_once = cache(gc.freeze)
 
 
 def is_built_in(task: str) -> bool:
