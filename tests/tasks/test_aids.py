@@ -93,3 +93,12 @@ def test_a_pretrained_franka_succeeds(task, tmp_path, monkeypatch):
     short = ["--num_envs", "8", "env.episode_length_s=2.5", "--output", "a.json"]
     assert main(["evaluate", "--task", f"Isaac-SAPG-{task}", "--checkpoint", "pretrained", *short]) == 0
     assert json.loads((tmp_path / "a.json").read_text())["policies"]["0"]["success_rate"]["mean"] > 0.7
+
+
+@pytest.mark.integration
+def test_the_pretrained_humanoid_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    short = ["--num_envs", "8", "env.episode_length_s=3", "--output", "a.json"]
+    assert main(["evaluate", "--task", "Isaac-SAPG-Humanoid", "--checkpoint", "pretrained", *short]) == 0
+    standing_still = 180 * 2.6
+    assert json.loads((tmp_path / "a.json").read_text())["policies"]["0"]["return"]["mean"] > 2 * standing_still

@@ -99,3 +99,12 @@ def test_humanoid_run_in_simulation():
         assert obs[34:43] == pytest.approx([0, 0, 1, 3, 4, -0.245, 3, 4, -0.245], abs=0.01)
         place_object(env, (0, 0, 0.2), Rotation.from_euler("y", 1.57).as_quat(), name="robot")
         assert not idle(env, 10)[2].any()
+
+
+@pytest.mark.parametrize(
+    ("groups", "actions"), [({"policy": 109}, 21), ({"policy": 108, "privileged": 3}, 21), ({"policy": 108}, 22)]
+)
+def test_the_symmetry_refuses_a_changed_task(groups, actions):
+    obs = TensorDict({name: torch.zeros(2, size) for name, size in groups.items()}, [2])
+    with pytest.raises(ValueError, match="symmetry_cfg=none"):
+        mirror(None, obs, torch.zeros(2, actions))

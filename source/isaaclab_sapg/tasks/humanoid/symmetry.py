@@ -10,6 +10,7 @@ import torch
 from tensordict import TensorDict
 
 from isaaclab_sapg.assets.humanoid import HUMANOID
+from isaaclab_sapg.core.validation import InputError
 
 
 class _Reflection(NamedTuple):
@@ -65,6 +66,14 @@ def mirror(
     env: Any, obs: TensorDict | None = None, actions: torch.Tensor | None = None
 ) -> tuple[TensorDict | None, torch.Tensor | None]:
     """Return the rows that were given, followed by their mirror images. The mirror is the plane y = 0."""
+    sizes = {} if obs is None else {name: group.shape[-1] for name, group in obs.items()}
+    if actions is not None:
+        sizes["actions"] = actions.shape[-1]
+    if not sizes.items() <= {"policy": len(_POLICY.signs), "actions": len(_JOINTS.signs)}.items():
+        raise InputError(
+            f"Humanoid's symmetry knows only that task's own observations and actions, and this one has {sizes}."
+            " Pass agent.algorithm.symmetry_cfg=none."
+        )
     if obs is not None:
         obs = TensorDict({"policy": _with_images(obs["policy"], _POLICY)}, [2 * len(obs)], device=obs.device)
     return obs, None if actions is None else _with_images(actions, _JOINTS)
