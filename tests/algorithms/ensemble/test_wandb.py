@@ -132,7 +132,8 @@ def test_a_wrong_key_stops_a_new_run_at_once(server, tmp_path):
     assert env.steps == 0
 
 
-def test_curves_go_on_after_the_client_has_died(server, tmp_path):
+def test_curves_go_on_after_the_client_has_died(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_CONSOLE", "off")  # A dead client never lets go of stdout, and later tests would feel it.
     runner = logging(tmp_path / "run", ScriptedEnv({11: wandb.teardown}))
     runner.learn(3)
     assert logged_steps(tmp_path / "run") == [0, 1, 2]
