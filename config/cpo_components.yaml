@@ -1,4 +1,5 @@
 # CPO, appendix A.5: the whole method, without the discriminator's reward, and without the coupling.
+# The rewards are the paper's. Our default is `no_discriminator`: see docs/algorithms.md.
 defaults: [paper, _self_]
 
 tasks:
@@ -8,8 +9,16 @@ algorithms: cpo
 max_env_steps: 2e10
 
 variants:
-  default:
   no_discriminator:
-    overrides: {agent.algorithm.discriminator.reward_scale: 0}
-  no_coupling:
-    overrides: {agent.algorithm.coupling.beta: 0}
+  whole_shadow:
+    tasks: Isaac-SAPG-ShadowHand
+    overrides: {agent.algorithm.discriminator.reward_scale: 0.01}
+  whole_allegro:
+    tasks: Isaac-SAPG-AllegroHand
+    overrides: {agent.algorithm.discriminator.reward_scale: 0.001}
+  no_coupling_shadow:
+    tasks: Isaac-SAPG-ShadowHand
+    overrides: {agent.algorithm: {coupling.beta: 0, discriminator.reward_scale: 0.01}}
+  no_coupling_allegro:
+    tasks: Isaac-SAPG-AllegroHand
+    overrides: {agent.algorithm: {coupling.beta: 0, discriminator.reward_scale: 0.001}}

@@ -11,14 +11,10 @@ variants:
   default:
     algorithms: sapg
   lambda_0.5:
-    overrides:
-      agent.algorithm: {coupling: {beta: 0.001, temperature: 0.5}, discriminator.reward_scale: 0}
+    overrides: {agent.algorithm.coupling: {beta: 0.001, temperature: 0.5}}
   lambda_0.2:
-    overrides:
-      agent.algorithm: {coupling: {beta: 0.001, temperature: 0.2}, discriminator.reward_scale: 0}
+    overrides: {agent.algorithm.coupling: {beta: 0.001, temperature: 0.2}}
   lambda_0.1:
-    overrides:
-      agent.algorithm: {coupling: {beta: 0.001, temperature: 0.1}, discriminator.reward_scale: 0}
+    overrides: {agent.algorithm.coupling: {beta: 0.001, temperature: 0.1}}
   lambda_0.05:
-    overrides:
-      agent.algorithm: {coupling: {beta: 0.001, temperature: 0.05}, discriminator.reward_scale: 0}
+    overrides: {agent.algorithm.coupling: {beta: 0.001, temperature: 0.05}}

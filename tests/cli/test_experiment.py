@@ -86,8 +86,8 @@ def test_a_stock_task_is_converted_with_its_own_settings_and_the_overrides():
         ("sapg", "epo", "epo", (8, 0, 0, 1)),
         ("sapg", "ppo", "ppo", (1, 0, 0, 0)),
         ("cpo", "sapg", "sapg", (6, 0, 0, 0)),
-        ("cpo", "ecpo", "ecpo", (6, 0.0005, 0.001, 1)),
-        ("cpo", None, "cpo", (6, 0.0005, 0.001, 0)),
+        ("cpo", "ecpo", "ecpo", (6, 0.0005, 0, 1)),
+        ("cpo", None, "cpo", (6, 0.0005, 0, 0)),
     ],
 )
 def test_a_task_that_registers_only_one_ensemble_trains_the_algorithm_that_it_reports(

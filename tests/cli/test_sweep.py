@@ -210,7 +210,7 @@ def test_the_shipped_files_are_valid(file, capsys):
     runs = {name: 5 * size for name, size in sizes.items()}
     runs |= {"small": 4, "cpu_anymal": 6 * 3, "cpu_temperature": 6, "cpu_parkour": 1, "cpu_off_policy": 5}
     runs |= {"pendulum": 6 * 3, "toy": 7 * 8 * 10, "toy_scaling": 2 * 3 * 4 * 7, "toy_early": 7 * 10}
-    runs |= {"hand": 3 * 3 + 2, "hand_unaided": 2}
+    runs |= {"hand": 3 * 3 + 2, "cpu_hand": 3 * 3, "hand_unaided": 2}
     assert {path.stem for path in ROOT.glob("config/*.yaml")} == {"paper", *runs}
     for name, count in runs.items():
         assert main(["sweep", str(ROOT / f"config/{name}.yaml"), "--dry_run"]) == 0

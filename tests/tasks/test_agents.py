@@ -13,7 +13,7 @@ KUKA = (768, [768, 512, 256], 1e-4, 0.016, 0.1, 16, 2, 0.01)
 SHADOW = (None, [512, 512, 256, 128], 5e-4, 0.016, 0.2, 8, 5, 0.01)
 ALLEGRO = (None, [512, 256, 128], 5e-4, 0.016, 0.2, 8, 5, 0.01)
 EPO_LEGS = (None, [512, 256, 128], 1e-4, 0.016, 0.1, 16, 2, 0.01)
-ROWS = [  # The rest: entropy scale, bounds coefficient, β, λ_f, λ_adv, γ_e
+ROWS = [  # The rest: entropy scale, bounds coefficient, β, λ_f, λ_adv (always off), γ_e
     ("Reorient", "ppo", KUKA, 0, 1e-4, 0, 0.2, 0, 0.3),
     ("Reorient", "sapg", KUKA, 0.005, 1e-4, 0, 0.2, 0, 0.3),
     ("Reorient", "epo", KUKA, 0.005, 1e-5, 0, 0.2, 0, 0.3),
@@ -23,8 +23,8 @@ ROWS = [  # The rest: entropy scale, bounds coefficient, β, λ_f, λ_adv, γ_e
     ("TwoArm-Regrasp", "epo", KUKA, 0.002, 1e-5, 0, 0.2, 0, 0.3),
     ("TwoArm-Reorient", "cpo", KUKA, 0.005, 1e-4, 0.001, 0.2, 0, 0.3),
     ("ShadowHand", "sapg", (*SHADOW[:4], 0.1, *SHADOW[5:]), 0.005, 1e-4, 0, 0.2, 0, 0.3),
-    ("ShadowHand", "cpo", SHADOW, 0.005, 1e-4, 0.001, 0.2, 0.01, 0.3),
-    ("AllegroHand", "cpo", ALLEGRO, 0, 1e-4, 0.0005, 0.1, 0.001, 0.3),
+    ("ShadowHand", "cpo", SHADOW, 0.005, 1e-4, 0.001, 0.2, 0, 0.3),
+    ("AllegroHand", "cpo", ALLEGRO, 0, 1e-4, 0.0005, 0.1, 0, 0.3),
     ("FrankaPush", "cpo", (256, [256, 128, 64], 5e-4, 0.008, 0.2, 16, 8, 1), 0.005, 1e-4, 0.0005, 0.1, 0, 0.3),
     ("Humanoid", "cpo", (None, [768, 512, 256], 5e-4, 0.008, 0.2, 8, 5, 0.01), 0.002, 1e-4, 0.001, 0.2, 0, 0.5),
     ("Anymal", "cpo", (None, [768, 512, 256], 3e-4, 0.008, 0.2, 8, 5, 1), 0.002, 1e-4, 0.001, 0.2, 0, 0.5),
@@ -64,6 +64,7 @@ def test_every_algorithm_loads(task):
         experiment = load_experiment(f"Isaac-SAPG-{task}", algo, None, [], "cpu")
         assert experiment.env_cfg.scene.num_envs < 1000
         assert bool(experiment.train_cfg["algorithm"]["evolution"]["num_replaced"]) is (algo in ("epo", "ecpo"))
+        assert experiment.train_cfg["algorithm"]["discriminator"]["reward_scale"] == 0
 
 
 def test_a_registered_variant_takes_its_papers_settings_and_keeps_its_own(own_registry):

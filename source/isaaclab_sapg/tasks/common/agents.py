@@ -66,15 +66,17 @@ def lstm(width: int) -> dict[str, Any]:
     return flattened({"actor": keys | {"rnn_layer_norm": True}})
 
 
-def with_coupling(row: _Keys, beta: float = 0.001, temperature: float = 0.2, reward: float = 0.0) -> dict[str, Any]:
-    """Return a row of settings for CPO. Coupling doubles the rows, so it has twice as many minibatches."""
+def with_coupling(row: _Keys, beta: float = 0.001, temperature: float = 0.2) -> dict[str, Any]:
+    """Return a row of settings for CPO. Coupling doubles the rows, so it has twice as many minibatches.
+
+    The discriminator stays off. The paper's rewards for it suit one that cannot learn, and drive our policies apart.
+    """
     return {
         "algorithm.discriminator.hidden_dims": [1024, 1024, 512, 512],
         **row,
         "algorithm.num_mini_batches": 2 * row["algorithm.num_mini_batches"],
         "algorithm.coupling.beta": beta,
         "algorithm.coupling.temperature": temperature,
-        "algorithm.discriminator.reward_scale": reward,
         "algorithm.evolution.min_episodes": PAPER_ENVS // 6,
     }
 

@@ -15,6 +15,6 @@ _AIDED = {
 }
 
 AGENTS = {
-    "ShadowHand": Agents(_SHADOW_SAPG, _SHADOW_SAPG, with_coupling(_SHADOW, reward=0.01), _CPU, aided=_AIDED),
-    "AllegroHand": Agents(_ALLEGRO, _ALLEGRO, with_coupling(_ALLEGRO, 0.0005, 0.1, 0.001), _CPU, aided=_AIDED),
+    "ShadowHand": Agents(_SHADOW_SAPG, _SHADOW_SAPG, with_coupling(_SHADOW), _CPU, aided=_AIDED),
+    "AllegroHand": Agents(_ALLEGRO, _ALLEGRO, with_coupling(_ALLEGRO, 0.0005, 0.1), _CPU, aided=_AIDED),
 }
