@@ -1,5 +1,6 @@
 """Follows the commands and the snippets of the pages that a new user reads first, at a small size."""
 
+import importlib
 import re
 import shlex
 import shutil
@@ -31,6 +32,8 @@ def blocks(page, language):
 @pytest.fixture
 def follow(tmp_path, monkeypatch):
     """Runs a page's isaaclab.sh commands in an empty folder, and returns what its example programs print."""
+    for package in ("isaaclab_tasks", "isaaclab_sapg.tasks"):  # They register once, so not into the copy below.
+        importlib.import_module(package)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gym.envs.registration, "registry", registry := dict(gym.registry))
     monkeypatch.setattr(gym, "registry", registry)
