@@ -1,4 +1,4 @@
-# CPO's table 2 in small: SAPG against four values of λ_f, and CPO as the paper sets it for this task.
+# CPO's table 2 in small: SAPG against four values of λ_f, and CPO with the paper's β and λ_f for this task.
 tasks: Isaac-SAPG-AllegroHand
 algorithms: cpo
 seeds: 0

@@ -1,7 +1,9 @@
 import gc
+import importlib
 import os
 from importlib.util import find_spec
 
+import gymnasium as gym
 import pytest
 import torch
 
@@ -53,3 +55,12 @@ def own_registry(monkeypatch):
     """Forgets the algorithms that a test registers."""
     monkeypatch.setattr(registry, "_registry", dict(registry._registry))
     registry._import_plugins.cache_clear()
+
+
+@pytest.fixture
+def own_tasks(monkeypatch):
+    """Forgets the tasks that a test registers."""
+    for package in ("isaaclab_tasks", "isaaclab_sapg.tasks"):  # They register once, so not into the copy below.
+        importlib.import_module(package)
+    monkeypatch.setattr(gym.envs.registration, "registry", registry := dict(gym.registry))
+    monkeypatch.setattr(gym, "registry", registry)

@@ -1,6 +1,5 @@
 """Follows the commands and the snippets of the pages that a new user reads first, at a small size."""
 
-import importlib
 import re
 import shlex
 import shutil
@@ -8,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -30,13 +28,9 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def follow(tmp_path, monkeypatch):
+def follow(tmp_path, monkeypatch, own_tasks):
     """Runs a page's isaaclab.sh commands in an empty folder, and returns what its example programs print."""
-    for package in ("isaaclab_tasks", "isaaclab_sapg.tasks"):  # They register once, so not into the copy below.
-        importlib.import_module(package)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(gym.envs.registration, "registry", registry := dict(gym.registry))
-    monkeypatch.setattr(gym, "registry", registry)
 
     def run(program, *words):
         if program.startswith("scripts/"):

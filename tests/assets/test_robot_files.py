@@ -33,11 +33,9 @@ ANT = Path(gym.__file__).parent / "envs/mujoco/assets/ant.xml"
 
 
 @pytest.fixture
-def urdf(tmp_path, monkeypatch):
+def urdf(tmp_path, monkeypatch, own_tasks):
     """In a package whose folder has another name, as after a download."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(gym.envs.registration, "registry", registry := dict(gym.registry))
-    monkeypatch.setattr(gym, "registry", registry)
     for folder in ("urdf", "meshes"):
         (tmp_path / "my arm-main" / folder).mkdir(parents=True)
     trimesh.creation.box(bounds=((-0.02, -0.02, 0), (0.02, 0.02, 0.3))).export("my arm-main/meshes/rod.stl")
