@@ -48,6 +48,12 @@ def test_what_each_algorithm_is(algo, expected):
     assert a["discriminator"]["reward_scale"] == 0
 
 
+@pytest.mark.parametrize(("algo", "expected"), [("ecpo", 0.001), ("sapg", 0)])
+def test_a_discriminator_is_kept_only_by_an_algorithm_with_coupling(algo, expected):
+    cpo = to_ensemble(ppo_cfg(), "cpo", discriminator={"reward_scale": 0.001})
+    assert resolve(to_ensemble(cpo, algo))["algorithm"]["discriminator"]["reward_scale"] == expected
+
+
 @pytest.mark.parametrize(
     ("algo", "keys", "message"),
     [
