@@ -4,7 +4,9 @@ import pytest
 from isaaclab_tasks.utils import resolve_task_config
 
 from isaaclab_sapg.algorithms.registry import register_algorithm
+from isaaclab_sapg.core.validation import InputError
 from isaaclab_sapg.envs.providers import load_experiment
+from isaaclab_sapg.tasks.common.agents import Agents
 from tests.support.sim import TASKS
 from tests.support.toy import ALGOS
 
@@ -65,6 +67,23 @@ def test_every_algorithm_loads(task):
         assert experiment.env_cfg.scene.num_envs < 1000
         assert bool(experiment.train_cfg["algorithm"]["evolution"]["num_replaced"]) is (algo in ("epo", "ecpo"))
         assert experiment.train_cfg["algorithm"]["discriminator"]["reward_scale"] == 0
+
+
+@pytest.mark.parametrize("algo", ["stock", "ppo", "pbt", "sapg", "epo", "cpo", "ecpo"])
+def test_baselines_on_the_aided_hand_have_the_mean_entropy_bonus_of_the_followers(algo):
+    aided, unaided = (
+        load_experiment("Isaac-SAPG-ShadowHand", algo, None, [f"presets={preset}"], "cpu").train_cfg["algorithm"]
+        for preset in ("cpu", "cpu_unaided")
+    )
+    is_baseline = algo in ("stock", "ppo", "pbt")
+    assert (aided["entropy_coef"], aided.get("entropy_scale", 0)) == ((0.0025, 0) if is_baseline else (0.001, 0.005))
+    assert unaided["entropy_coef"] == 0
+
+
+@pytest.mark.parametrize("key", ["by_algorithm", "aided_by_algorithm"])
+def test_settings_for_a_misspelt_algorithm_are_refused(key):
+    with pytest.raises(InputError, match=f"A key of {key}.*'pop'"):
+        Agents({}, {}, {}, {}, **{key: {"pop": {}}})
 
 
 def test_a_registered_variant_takes_its_papers_settings_and_keeps_its_own(own_registry):

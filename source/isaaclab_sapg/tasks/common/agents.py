@@ -33,10 +33,13 @@ class Agents:
     """What ``presets=cpu`` changes besides, for a task with aids."""
     by_algorithm: Mapping[str, _Keys] = field(default_factory=dict)
     """The last changes, for single ones of the on-policy algorithms."""
+    aided_by_algorithm: Mapping[str, _Keys] = field(default_factory=dict)
+    """The same, under ``presets=cpu`` only."""
 
     def __post_init__(self) -> None:
-        for name in self.by_algorithm:
-            check_choice("A key of by_algorithm", name, ON_POLICY)
+        for key in ("by_algorithm", "aided_by_algorithm"):
+            for name in getattr(self, key):
+                check_choice(f"A key of {key}", name, ON_POLICY)
 
     def train_cfg(self, algo: str, preset: str) -> dict[str, Any]:
         """Return the rsl_rl training dict for one algorithm, and ``paper``, ``cpu`` or ``cpu_unaided``."""
@@ -51,7 +54,8 @@ class Agents:
         if self.actor_groups != self.critic_groups:
             cfg["algorithm"]["shared_trunk"] = False
         cfg = convert(cfg | {"algo": paper, "clip_actions": self.clip_actions}, algo, for_cpu)
-        return merged(cfg, nested(self.by_algorithm.get(algo, {})))
+        cfg = merged(cfg, nested(self.by_algorithm.get(algo, {})))
+        return merged(cfg, nested(self.aided_by_algorithm.get(algo, {}))) if preset == "cpu" else cfg
 
 
 def rollout(num_steps: int, env_steps: float = 2e10) -> dict[str, Any]:

@@ -13,8 +13,12 @@ _AIDED = {
     "algorithm.gamma": 0.97,
     "algorithm.entropy_coef": 0.001,
 }
+# Without followers, these need about the followers' entropy bonus themselves, or their action noise fades too soon.
+_SHADOW_BASELINES = {name: {"algorithm.entropy_coef": 0.0025} for name in ("stock", "ppo", "pbt")}
 
 AGENTS = {
-    "ShadowHand": Agents(_SHADOW_SAPG, _SHADOW_SAPG, with_coupling(_SHADOW), _CPU, aided=_AIDED),
+    "ShadowHand": Agents(
+        _SHADOW_SAPG, _SHADOW_SAPG, with_coupling(_SHADOW), _CPU, aided=_AIDED, aided_by_algorithm=_SHADOW_BASELINES
+    ),
     "AllegroHand": Agents(_ALLEGRO, _ALLEGRO, with_coupling(_ALLEGRO, 0.0005, 0.1), _CPU, aided=_AIDED),
 }
