@@ -1,4 +1,4 @@
-# PPO, SAPG and CPO on the Shadow hand, with the aids and PPO's settings. A run takes 30 to 60 minutes on one core.
+# PPO, SAPG and CPO on the Shadow hand, with the aids and PPO's settings. A run takes under an hour on one core.
 tasks: Isaac-SAPG-ShadowHand
 algorithms: [ppo, sapg, cpo]
 seeds: [1, 2, 3]
